@@ -1,7 +1,7 @@
 """The HTTP client that every provider uses.
 
-It loops by itself, and takes only the parsing of Retry-After from urllib3's Retry, because Retry neither knows a
-deadline nor repeats a request whose body broke off.
+It takes only the parsing of Retry-After from urllib3's Retry, because Retry neither knows a deadline nor repeats a
+request whose body broke off.
 """
 
 from __future__ import annotations
@@ -9,7 +9,6 @@ from __future__ import annotations
 import gzip
 import io
 import json
-import random
 import threading
 import time
 import zlib
@@ -29,6 +28,7 @@ from urllib3.util import Retry
 from gpuradar.clock import Deadline
 from gpuradar.endpoint import route
 from gpuradar.providers.errors import NotTriedError, ProviderError, StatusError, UnreachableError
+from gpuradar.retries import with_backoff
 
 RETRY_AFTER_HEADERS = ("x-ms-ratelimit-retailPrices-retry-after", "Retry-After")
 RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
@@ -68,8 +68,8 @@ class Reply:
 class _PassingError(Exception):
     """A failure that another attempt may get past."""
 
-    def __init__(self, error: ProviderError, *, wait: float | None = None, timed_out: bool = False) -> None:
-        self.error, self.wait, self.timed_out = error, wait, timed_out
+    def __init__(self, error: ProviderError, *, retry_after: float | None = None, timed_out: bool = False) -> None:
+        self.error, self.retry_after, self.timed_out = error, retry_after, timed_out
 
 
 class _Session(requests.Session):
@@ -123,29 +123,25 @@ class Http:
             raise NotTriedError("time ran out before it could be asked for")
         if self._failures[host] >= self.limits.failures_per_host:
             raise NotTriedError(str(self._last_error[host])) from self._last_error[host]
-        attempt = 0
-        while True:
-            attempt += 1
-            try:
-                reply = self._follow(method, url, options)
-            except _PassingError as failure:
-                self._wait_or_give_up(host, attempt, failure)
-            else:
-                with self._lock:
-                    self._failures[host] = 0
-                return reply
-
-    def _wait_or_give_up(self, host: str, attempt: int, failure: _PassingError) -> None:
-        jitter = random.uniform(0.5, 1) * self.limits.backoff
-        wait = jitter * 2 ** (attempt - 1) if failure.wait is None else failure.wait + jitter
-        allowed = self.limits.attempts_after_timeout if failure.timed_out else self.limits.attempts
-        if attempt < allowed and wait < min(self.deadline.remaining(), self.limits.longest_wait):
-            self.sleep(wait)
-            return
+        limits = self.limits
+        retrying = with_backoff(
+            _PassingError,
+            attempts=lambda failure: limits.attempts_after_timeout if failure.timed_out else limits.attempts,
+            backoff=limits.backoff,
+            longest_wait=limits.longest_wait,
+            time_left=self.deadline.remaining,
+            sleep=self.sleep,
+        )
+        try:
+            reply = retrying(self._follow, method, url, options)
+        except _PassingError as failure:
+            with self._lock:
+                self._last_error[host] = failure.error
+                self._failures[host] += limits.failures_per_host if isinstance(failure.error, UnreachableError) else 1
+            raise failure.error from None
         with self._lock:
-            self._last_error[host] = failure.error
-            self._failures[host] += self.limits.failures_per_host if _is_hopeless(failure) else 1
-        raise failure.error from None
+            self._failures[host] = 0
+        return reply
 
     def _follow(self, method: str, url: str, options: dict[str, Any]) -> Reply:
         for _ in range(MAX_REDIRECTS + 1):
@@ -252,7 +248,7 @@ def _checked(reply: Reply) -> Reply:
     message = f"{reply.where} answered HTTP {reply.status}{hint.get(reply.status, '')}"
     error = StatusError(message, reply.status, reply.body)
     if reply.status in RETRIED_STATUSES:
-        raise _PassingError(error, wait=_retry_after(reply.headers))
+        raise _PassingError(error, retry_after=_retry_after(reply.headers))
     raise error
 
 
@@ -263,7 +259,3 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         except (KeyError, InvalidHeader, ValueError, OverflowError):
             continue
     return None
-
-
-def _is_hopeless(failure: _PassingError) -> bool:
-    return isinstance(failure.error, UnreachableError)
