@@ -1,13 +1,20 @@
-"""The retry policy for calls to other people's services: back off, honour Retry-After, and keep to a deadline."""
+"""The two retry policies: one for calls to other people's services, and one for writes that collide."""
 
 from __future__ import annotations
 
 import random
 import time
 from collections.abc import Callable
-from typing import Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_random_exponential,
+)
 
 
 class Throttled(Protocol):
@@ -36,16 +43,25 @@ def with_backoff(
     `time_left`, such as `Deadline.remaining`, is not begun.
     """
 
-    def failure(state: RetryCallState) -> Failure:
-        return cast(Failure, state.outcome and state.outcome.exception())
-
     def wait(state: RetryCallState) -> float:
-        asked, jitter = failure(state).retry_after, random.uniform(0.5, 1) * backoff
+        asked: float | None = last_error(state).retry_after
+        jitter = random.uniform(0.5, 1) * backoff
         return jitter * 2.0 ** (state.attempt_number - 1) if asked is None else asked + jitter
 
     def stop(state: RetryCallState) -> bool:
         too_long = state.upcoming_sleep >= min(longest_wait, time_left())
-        return too_long or state.attempt_number >= attempts(failure(state))
+        return too_long or state.attempt_number >= attempts(last_error(state))
 
     retry = retry_if_exception_type(cast(type[Exception], kind))
     return Retrying(retry=retry, wait=wait, stop=stop, sleep=sleep, reraise=True)
+
+
+def with_full_jitter(is_passing: Callable[[BaseException], bool], *, attempts: int, backoff: float) -> Retrying:
+    """A caller for writes that collide. Each wait is anything up to a doubling `backoff`, so that they spread out."""
+    stop, wait = stop_after_attempt(attempts), wait_random_exponential(backoff)
+    return Retrying(retry=retry_if_exception(is_passing), wait=wait, stop=stop, reraise=True)
+
+
+def last_error(state: RetryCallState) -> Any:
+    """What the latest attempt raised."""
+    return state.outcome and state.outcome.exception()

@@ -13,7 +13,7 @@ TWO = (Put("p", "a", {}), Put("p", "b", {}, ABSENT))
 
 @pytest.fixture
 def stubbed(monkeypatch):
-    monkeypatch.setattr(dynamodb, "_pause", lambda attempt: None)
+    monkeypatch.setattr(dynamodb, "BACKOFF", 0)
     table = dynamodb.DynamoTable("table")
     with Stubber(table._db) as replies:
         yield table, replies

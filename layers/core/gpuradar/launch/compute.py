@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from google.api_core.exceptions import GoogleAPICallError
 from google.cloud import compute_v1
+from tenacity import RetryError, Retrying, TryAgain, retry_never, stop_after_attempt, wait_exponential
 
 from gpuradar import endpoint
 from gpuradar.clock import Deadline
@@ -146,9 +147,9 @@ class Compute:
     def _change(self, send: Callable[[], compute_v1.Operation]) -> compute_v1.Operation:
         """Raises RefusedError only if it is certain that nothing was done. The request id makes sending again safe."""
         in_doubt, problem = False, ""
-        for attempt in range(SENDS):
-            if attempt:
-                self.http.sleep(min(FIRST_PAUSE * 2**attempt, self.http.deadline.remaining()))
+
+        def send_once() -> compute_v1.Operation:
+            nonlocal in_doubt, problem
             try:
                 with _reading("a change"):
                     operation = send()
@@ -159,18 +160,26 @@ class Compute:
                 refusal, status = _refusal(error), error.code or 500
                 problem = str(refusal)
                 if status == 429 or refusal.is_("ratelimit"):
-                    continue
+                    raise TryAgain from None
                 if refusal.stock_out or (400 <= status < 500 and status not in (408, 499)):
-                    if in_doubt:
-                        break
-                    raise RefusedError(refusal) from None
+                    raise (ProviderError(problem) if in_doubt else RefusedError(refusal)) from None
                 in_doubt = True
-            except (NotTriedError, StatusError) as error:  # it was not sent, or the credentials were refused
-                problem = problem or str(error)
-                break
+            except (NotTriedError, StatusError):
+                raise
             except ProviderError as error:
                 in_doubt, problem = True, str(error)
+            raise TryAgain
+
+        stop, wait = stop_after_attempt(SENDS), wait_exponential(2 * FIRST_PAUSE)
+        try:
+            with suppress(RetryError):
+                return Retrying(retry=retry_never, stop=stop, wait=wait, sleep=self._pause)(send_once)
+        except (NotTriedError, StatusError) as error:  # it was not sent, or the credentials were refused
+            problem = problem or str(error)
         raise ProviderError(problem) if in_doubt else RefusedError(Refusal("not accepted", problem))
+
+    def _pause(self, seconds: float) -> None:
+        self.http.sleep(min(seconds, self.http.deadline.remaining()))
 
 
 @contextmanager

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import random
-import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
 from gpuradar.errors import InputError
 from gpuradar.pipeline.deployment import Deployment
+from gpuradar.retries import with_full_jitter
 from gpuradar.slash.replies import Reply
 from gpuradar.slash.request import Command
 from gpuradar.store.errors import ConflictError, StoreError
@@ -34,7 +33,8 @@ def apply(deployment: Deployment, command: Command, decide: Callable[[], Change]
     One that was refused is recorded too: replayed when things have changed, it might be accepted.
     """
     table, expires = deployment.table, (deployment.clock() + KEEP).timestamp()
-    for attempt in range(ATTEMPTS):
+
+    def attempt() -> Change | None:
         turn = table.get(COMMANDS, TURN)
         if table.get(COMMANDS, f"run#{command.run}"):
             return None
@@ -45,15 +45,16 @@ def apply(deployment: Deployment, command: Command, decide: Callable[[], Change]
         keys = [f"subject#{command.channel}#{subject}" for subject in dict.fromkeys(change.subjects)]
         if any((last := table.get(COMMANDS, key)) and last.data["sent"] > command.sent for key in keys):
             change, keys = Change(Reply(OVERTAKEN)), []
-        try:
-            table.commit(
-                Put(COMMANDS, TURN, {}, revision_of(turn)),
-                Put(COMMANDS, f"run#{command.run}", {}, ABSENT, expires),
-                *(Put(COMMANDS, key, {"sent": command.sent}, expires=expires) for key in keys),
-                *change.writes,
-            )
-        except ConflictError:
-            time.sleep(random.uniform(0, 0.02 * 2**attempt))
-        else:
-            return change
-    raise StoreError("other commands kept changing the watches")
+        table.commit(
+            Put(COMMANDS, TURN, {}, revision_of(turn)),
+            Put(COMMANDS, f"run#{command.run}", {}, ABSENT, expires),
+            *(Put(COMMANDS, key, {"sent": command.sent}, expires=expires) for key in keys),
+            *change.writes,
+        )
+        return change
+
+    retrying = with_full_jitter(lambda error: isinstance(error, ConflictError), attempts=ATTEMPTS, backoff=0.02)
+    try:
+        return retrying(attempt)
+    except ConflictError:
+        raise StoreError("other commands kept changing the watches") from None

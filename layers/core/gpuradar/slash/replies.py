@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import requests
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from gpuradar.endpoint import route
 from gpuradar.notify import attempt
@@ -15,6 +15,7 @@ from gpuradar.notify.destination import DeliveryError
 from gpuradar.notify.phrases import clean
 from gpuradar.notify.slack import error_word
 from gpuradar.notify.slack_message import LONGEST_FALLBACK, Json, context_block, fitted, plain_text
+from gpuradar.retries import last_error
 from gpuradar.slash.request import Command
 
 POST_MESSAGE = "https://slack.com/api/chat.postMessage"
@@ -50,22 +51,29 @@ class Reply:
 def respond(command: Command, reply: Reply, endpoint: str | None) -> None:
     """Answer at the command's own URL, which needs no token."""
     payload = _message(command, reply) | {"response_type": "in_channel" if reply.public else "ephemeral"}
-    for number in range(1, ATTEMPTS + 1):
-        try:
-            response = _post(route(command.response_url, endpoint), payload, {})
-            if response.status_code == 200:
-                return
-            status = response.status_code
-            raise DeliveryError(
-                f"Slack did not take the answer: {error_word(response.text) or 'no reason given'} (HTTP {status})",
-                permanent=not attempt.is_passing(status),
-                retry_after=attempt.retry_after(response.headers),
-            )
-        except DeliveryError as error:
-            # The text alone is a whole answer, if it is the blocks that Slack refuses.
-            if number == ATTEMPTS or (error.permanent and not payload.pop("blocks", None)):
-                raise
-            time.sleep(0 if error.permanent else min(error.retry_after or BACKOFF * number, LONGEST_WAIT))
+
+    def can_mend(error: BaseException) -> bool:
+        # The text alone is a whole answer, if it is the blocks that Slack refuses.
+        return isinstance(error, DeliveryError) and (not error.permanent or bool(payload.pop("blocks", None)))
+
+    retrying = Retrying(retry=retry_if_exception(can_mend), stop=stop_after_attempt(ATTEMPTS), wait=_wait, reraise=True)
+    retrying(_answer, route(command.response_url, endpoint), payload)
+
+
+def _answer(url: str, payload: Json) -> None:
+    response = _post(url, payload, {})
+    if (status := response.status_code) != 200:
+        raise DeliveryError(
+            f"Slack did not take the answer: {error_word(response.text) or 'no reason given'} (HTTP {status})",
+            permanent=not attempt.is_passing(status),
+            retry_after=attempt.retry_after(response.headers),
+        )
+
+
+def _wait(state: RetryCallState) -> float:
+    """Seconds until the next try. A long Retry-After is cut short, since nothing sends the answer later."""
+    error: DeliveryError = last_error(state)
+    return 0 if error.permanent else min(error.retry_after or BACKOFF * state.attempt_number, LONGEST_WAIT)
 
 
 def announce(command: Command, reply: Reply, token: str, endpoint: str | None) -> None:

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import json
-import random
-import time
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
 from botocore.exceptions import ClientError
+from tenacity import Retrying
 
+from gpuradar.retries import with_full_jitter
 from gpuradar.store.aws import client, error_code, translated
 from gpuradar.store.errors import ConflictError, StoreError
 from gpuradar.store.table import ABSENT, ANY, Item, Put, Write, check, new_revision
 
 BATCH = 25
 ATTEMPTS = 8
+BACKOFF = 0.05
 _REFUSED = {"ConditionalCheckFailed", "ConditionalCheckFailedException"}
 # Causes of a refused write that say nothing about its condition, and that boto3 does not retry in a transaction.
 _PASSING = {"TransactionConflict", "TransactionConflictException", "ThrottlingError", "ProvisionedThroughputExceeded"}
+
+
+class _UnprocessedError(StoreError):
+    """DynamoDB took only a part of a batch."""
 
 
 class DynamoTable:
@@ -50,19 +55,13 @@ class DynamoTable:
         check(writes, transaction=True)
         revision = new_revision()
         with translated(f"write to the table {self.name}"):
-            for attempt in range(ATTEMPTS):
-                try:
-                    self._send(writes, revision)
-                except ClientError as error:
-                    causes = _causes(error)
-                    if refusal := next((cause for cause in causes if cause in _REFUSED), None):
-                        lost = writes[causes.index(refusal)]
-                        raise ConflictError(f"{lost.partition} {lost.key} was changed by another run") from None
-                    if _PASSING.isdisjoint(causes) or attempt == ATTEMPTS - 1:
-                        raise
-                    _pause(attempt)
-                else:
-                    break
+            try:
+                _retrying()(self._send, writes, revision)
+            except ClientError as error:
+                for write, cause in zip(writes, _causes(error), strict=False):
+                    if cause in _REFUSED:
+                        raise ConflictError(f"{write.partition} {write.key} was changed by another run") from None
+                raise
         return revision
 
     def write_many(self, writes: Sequence[Write]) -> None:
@@ -81,22 +80,25 @@ class DynamoTable:
             self._db.transact_write_items(TransactItems=items)
 
     def _send_batch(self, pending: dict[str, Any]) -> None:
-        for attempt in range(ATTEMPTS):
-            with translated(f"write to the table {self.name}"):
-                pending = self._db.batch_write_item(RequestItems=pending).get("UnprocessedItems")
-            if not pending:
-                return
-            _pause(attempt)
-        raise StoreError(f"cannot write to the table {self.name}: it is throttling")
+        for attempt in _retrying():
+            with attempt, translated(f"write to the table {self.name}"):
+                if pending := self._db.batch_write_item(RequestItems=pending).get("UnprocessedItems"):
+                    raise _UnprocessedError(f"cannot write to the table {self.name}: it is throttling")
+
+
+def _retrying() -> Retrying:
+    return with_full_jitter(_is_passing, attempts=ATTEMPTS, backoff=BACKOFF)
+
+
+def _is_passing(error: BaseException) -> bool:
+    if isinstance(error, ClientError):
+        return _REFUSED.isdisjoint(causes := _causes(error)) and not _PASSING.isdisjoint(causes)
+    return isinstance(error, _UnprocessedError)
 
 
 def _causes(error: ClientError) -> list[str]:
     """For a cancelled transaction, one for each write."""
     return [reason.get("Code", "") for reason in error.response.get("CancellationReasons", [])] or [error_code(error)]
-
-
-def _pause(attempt: int) -> None:
-    time.sleep(random.uniform(0, 0.05 * 2**attempt))
 
 
 def _key(partition: str, key: str) -> dict[str, Any]:
