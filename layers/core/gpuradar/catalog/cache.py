@@ -8,6 +8,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from gpuradar.drafts import Draft
+
 MAX_BYTES = 512 * 2**20
 _BLOCK = 4096  # what even the smallest file takes
 _SEAL = hashlib.sha256().digest_size
@@ -47,17 +49,13 @@ class Cache:
 
     def put(self, name: str, data: bytes) -> None:
         path = self._path(name)
-        draft = path.with_name(f"{path.name}-{os.urandom(8).hex()}")
         if len(data) + _BLOCK > self._limit:
             return
         with suppress(OSError):
-            try:
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may hold a private provider's rows
-                draft.touch(mode=0o600)
-                draft.write_bytes(_seal(name, data) + data)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may hold a private provider's rows
+            with Draft(path, prefix=path.name) as draft:  # named like ours, so that an abandoned one is trimmed
+                draft.write(_seal(name, data) + data, private=True)
+                draft.commit()
             self._room -= len(data) + _BLOCK
             if self._room < 0:
                 self._trim()

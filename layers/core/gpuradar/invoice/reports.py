@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import csv
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import zip_longest
 from pathlib import Path
 
 from gpuradar.catalog.exports.tables import as_text
 from gpuradar.clock import utcnow
-from gpuradar.errors import GpuradarError, InputError
+from gpuradar.drafts import Draft
+from gpuradar.errors import InputError, explaining
 from gpuradar.invoice import tables
 from gpuradar.invoice.comparison import Comparison
 from gpuradar.invoice.model import Invoice
@@ -28,27 +30,22 @@ def write_reports(
     """Three files for each month, and a fourth with a comparison. One that already says the same is left alone."""
     root = Path(os.path.expanduser(folder))  # noqa: PTH111 (Path's raises for an unknown user)
     reports = {root / name: rows for name, rows in _reports(invoice, comparison, (now or utcnow()).astimezone(UTC))}
-    drafts = {path: root / f".{os.urandom(8).hex()}.tmp" for path in reports}
-    try:
+    with explaining(f"write the invoice in {root}"), ExitStack() as stack:
         if root.exists() and not root.is_dir():
             raise InputError(f"{root} is a file. Name a folder for the invoice.")
         root.mkdir(parents=True, exist_ok=True)
-        try:
-            for path, rows in reports.items():
-                _write(drafts[path], rows)
-            changed = [path for path in reports if not (path.exists() and _same(path, drafts[path]))]
-            if not overwrite and (taken := [path.name for path in changed if path.exists()]):
-                raise InputError(
-                    f"{root} already has a different {', '.join(map(repr, taken))}. Nothing was written. "
-                    "Choose another folder, or replace them with --force."
-                )
-            for path in changed:
-                drafts[path].replace(path)
-        finally:
-            for draft in drafts.values():
-                draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise GpuradarError(f"cannot write the invoice in {root}: {error.strerror or error}") from error
+        drafts = {path: stack.enter_context(Draft(path)) for path in reports}
+        for path, rows in reports.items():
+            with drafts[path].open("w", sync=True, encoding="utf-8", errors="backslashreplace", newline="") as file:
+                csv.writer(file).writerows(map(as_text, row) for row in rows)
+        changed = [path for path in reports if not (path.exists() and _same(path, Path(drafts[path].path)))]
+        if not overwrite and (taken := [path.name for path in changed if path.exists()]):
+            raise InputError(
+                f"{root} already has a different {', '.join(map(repr, taken))}. Nothing was written. "
+                "Choose another folder, or replace them with --force."
+            )
+        for path in changed:
+            drafts[path].commit()
     return list(reports)
 
 
@@ -62,13 +59,6 @@ def _reports(
         yield f"Pod NERC OpenShift {name}.csv", tables.pod_rows(month)
         if comparison is not None:
             yield f"Cloud Comparison {name}.csv", tables.comparison_rows([r for r in comparison if r.month == name])
-
-
-def _write(path: Path, rows: Iterable[list[str]]) -> None:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        csv.writer(file).writerows(map(as_text, row) for row in rows)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _same(old: Path, new: Path) -> bool:

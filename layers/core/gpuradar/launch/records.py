@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic import AwareDatetime, BaseModel, Field
 
-from gpuradar.errors import GpuradarError, InputError
+from gpuradar.errors import GpuradarError, InputError, explaining
 from gpuradar.inputs.documents import read_json
 from gpuradar.launch.request import Name, Project
 from gpuradar.store.errors import StoreError
@@ -97,12 +97,8 @@ class Records:
         finally:
             lock.release()
 
-    @contextmanager
-    def _using(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StoreError(f"cannot {action} the records in {self.folder}: {error.strerror or error}") from None
+    def _using(self, action: str) -> AbstractContextManager[None]:
+        return explaining(f"{action} the records in {self.folder}", StoreError)
 
 
 def _file(machine: Machine) -> str:

@@ -1,7 +1,7 @@
 """Blobs as files."""
 
 # Importing pathlib would add a tenth to the time of a first query.
-# ruff: noqa: PTH103, PTH105, PTH106, PTH107, PTH111, PTH118, PTH120, PTH123
+# ruff: noqa: PTH103, PTH106, PTH107, PTH111, PTH118, PTH120, PTH123
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from gpuradar.drafts import Draft
+from gpuradar.errors import explaining
 from gpuradar.store.errors import ConflictError, StoreError
 
 if TYPE_CHECKING:
@@ -38,18 +40,10 @@ class FolderBlobs:
 
     def put(self, key: str, data: bytes, *, mutable: bool = False) -> None:
         with self._file(key, "write") as path:
-            folder = os.path.dirname(path) or "."
-            os.makedirs(folder, exist_ok=True)
-            draft = os.path.join(folder, f".{os.urandom(8).hex()}.tmp")
-            try:
-                with open(draft, "wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                os.replace(draft, path)
-            finally:
-                with suppress(FileNotFoundError):
-                    os.remove(draft)
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            with Draft(path) as draft:
+                draft.write(data, sync=True)
+                draft.commit()
 
     def get_tagged(self, key: str) -> tuple[bytes, str] | tuple[None, None]:
         data = self.get(key)
@@ -87,7 +81,5 @@ class FolderBlobs:
         if key.startswith("/") or ".." in key.split("/") or any(char in key for char in "\\:\0"):
             raise StoreError(f"{key!r} is not a path inside the store")
         path = os.path.join(self._root, key)
-        try:
+        with explaining(f"{action} {path}", StoreError):
             yield path
-        except OSError as error:
-            raise StoreError(f"cannot {action} {path}: {error.strerror or error}") from error

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from gpuradar.errors import InputError
+from gpuradar.errors import InputError, explaining
 from gpuradar.store.folder import FolderBlobs
 from gpuradar.torchx.resource import NamedResource
 from gpuradar.torchx.source import DEFAULT_NAME, MARK, check_module_name, module_source, package_sources
@@ -45,10 +45,8 @@ def _write(root: Path, files: Mapping[str, str]) -> list[Path]:
 
 
 def _is_ours(path: Path) -> bool:
-    try:
+    with explaining(f"read {path}", InputError):
         if path.is_symlink() or not path.is_file():
             return False
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.readline(len(MARK) + 2).rstrip() == MARK
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
-from gpuradar.errors import GpuradarError, InputError
+from gpuradar.drafts import Draft
+from gpuradar.errors import InputError, explaining
 
 # How the files of each kind of export begin.
 _OURS = re.compile(
@@ -21,7 +20,7 @@ _OURS = re.compile(
 
 def check_place(path: Path) -> None:
     """Raise now what saving would raise after the work is done."""
-    with _explained(path):
+    with explaining(f"write {path}"):
         if path.is_dir():
             raise InputError(f"{path} is a folder, where a file has to go")
         parent = next(folder for folder in path.absolute().parents if folder.exists())
@@ -41,28 +40,17 @@ def save_all(files: Mapping[Path, bytes], *, force: bool) -> None:
 
 def save(path: Path, data: bytes) -> None:
     """All of it or nothing, so that a reader never meets half a file."""
-    with _explained(path):
+    with explaining(f"write {path}"):
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # a pipe or a device, which must not be replaced
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
-        try:
-            draft.write_bytes(data)
+        with Draft(target) as draft:
+            draft.write(data)
             if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise GpuradarError(f"cannot write {path}: {error.strerror or error}") from error
+                shutil.copymode(target, draft.path)
+            draft.commit()
 
 
 def _is_foreign(path: Path) -> bool:
