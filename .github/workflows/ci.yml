@@ -16,6 +16,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0  # the promise tests run the first release, which they take from the history
       - uses: actions/setup-python@v5
         with:
           # The last is the default, and the oldest that we support. The emulator runs the functions on 3.13.

@@ -1,0 +1,649 @@
+# Recorded from 6f59c14. Never edited.
+gpuradar:
+- --version
+- -h
+- --help
+gpuradar demo:
+- --store VALUE
+- -h
+- --help
+gpuradar run:
+- -p VALUE
+- -p repeats
+- --provider VALUE
+- --provider repeats
+- --watch
+- --store VALUE
+- --stack VALUE
+- --config VALUE
+- --json
+- -h
+- --help
+gpuradar collect:
+- argument 1
+- requires argument 1
+- -o VALUE
+- --output VALUE
+- requires --output
+- --no-filter
+- --config VALUE
+- -h
+- --help
+gpuradar status:
+- --check
+- --store VALUE
+- --stack VALUE
+- --config VALUE
+- --json
+- -h
+- --help
+gpuradar query:
+- argument 1
+- argument 1 repeats
+- --sort VALUE
+- --reverse
+- --cheapest-per VALUE
+- --cheapest-per model
+- --cheapest-per provider
+- --cheapest-per region
+- -n VALUE
+- --limit VALUE
+- --all
+- --version VALUE
+- --at VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- --csv
+- -g VALUE
+- -g repeats
+- --gpu VALUE
+- --gpu repeats
+- --gpu-name VALUE
+- --gpu-name repeats
+- -p VALUE
+- -p repeats
+- --provider VALUE
+- --provider repeats
+- -r VALUE
+- -r repeats
+- --region VALUE
+- --region repeats
+- --zone VALUE
+- --zone repeats
+- --instance VALUE
+- --instance repeats
+- --instance-name VALUE
+- --instance-name repeats
+- --variant VALUE
+- --variant repeats
+- --availability VALUE
+- --availability repeats
+- --gpu-vendor VALUE
+- --gpu-vendor repeats
+- --gpu-form VALUE
+- --gpu-form repeats
+- --cpu-arch VALUE
+- --cpu-arch repeats
+- --allowed-flags VALUE
+- --allowed-flags repeats
+- --spot
+- --on-demand
+- --in-stock
+- --min-price VALUE
+- --max-price VALUE
+- --min-price-per-gpu VALUE
+- --max-price-per-gpu VALUE
+- --min-gpu-count VALUE
+- --max-gpu-count VALUE
+- --min-gpu-memory VALUE
+- --max-gpu-memory VALUE
+- --min-total-gpu-memory VALUE
+- --max-total-gpu-memory VALUE
+- --min-compute-capability VALUE
+- --max-compute-capability VALUE
+- --min-cpu VALUE
+- --max-cpu VALUE
+- --min-memory VALUE
+- --max-memory VALUE
+- --min-disk-size VALUE
+- --max-disk-size VALUE
+- -h
+- --help
+gpuradar history:
+- argument 1
+- argument 1 repeats
+- --since VALUE
+- --until VALUE
+- --every VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -g VALUE
+- -g repeats
+- --gpu VALUE
+- --gpu repeats
+- --gpu-name VALUE
+- --gpu-name repeats
+- -p VALUE
+- -p repeats
+- --provider VALUE
+- --provider repeats
+- -r VALUE
+- -r repeats
+- --region VALUE
+- --region repeats
+- --zone VALUE
+- --zone repeats
+- --instance VALUE
+- --instance repeats
+- --instance-name VALUE
+- --instance-name repeats
+- --variant VALUE
+- --variant repeats
+- --availability VALUE
+- --availability repeats
+- --gpu-vendor VALUE
+- --gpu-vendor repeats
+- --gpu-form VALUE
+- --gpu-form repeats
+- --cpu-arch VALUE
+- --cpu-arch repeats
+- --allowed-flags VALUE
+- --allowed-flags repeats
+- --spot
+- --on-demand
+- --in-stock
+- --min-price VALUE
+- --max-price VALUE
+- --min-price-per-gpu VALUE
+- --max-price-per-gpu VALUE
+- --min-gpu-count VALUE
+- --max-gpu-count VALUE
+- --min-gpu-memory VALUE
+- --max-gpu-memory VALUE
+- --min-total-gpu-memory VALUE
+- --max-total-gpu-memory VALUE
+- --min-compute-capability VALUE
+- --max-compute-capability VALUE
+- --min-cpu VALUE
+- --max-cpu VALUE
+- --min-memory VALUE
+- --max-memory VALUE
+- --min-disk-size VALUE
+- --max-disk-size VALUE
+- -h
+- --help
+gpuradar diff:
+- argument 1
+- argument 2
+- -n VALUE
+- --limit VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -g VALUE
+- -g repeats
+- --gpu VALUE
+- --gpu repeats
+- --gpu-name VALUE
+- --gpu-name repeats
+- -p VALUE
+- -p repeats
+- --provider VALUE
+- --provider repeats
+- -r VALUE
+- -r repeats
+- --region VALUE
+- --region repeats
+- --zone VALUE
+- --zone repeats
+- --instance VALUE
+- --instance repeats
+- --instance-name VALUE
+- --instance-name repeats
+- --variant VALUE
+- --variant repeats
+- --availability VALUE
+- --availability repeats
+- --gpu-vendor VALUE
+- --gpu-vendor repeats
+- --gpu-form VALUE
+- --gpu-form repeats
+- --cpu-arch VALUE
+- --cpu-arch repeats
+- --allowed-flags VALUE
+- --allowed-flags repeats
+- --spot
+- --on-demand
+- --in-stock
+- --min-price VALUE
+- --max-price VALUE
+- --min-price-per-gpu VALUE
+- --max-price-per-gpu VALUE
+- --min-gpu-count VALUE
+- --max-gpu-count VALUE
+- --min-gpu-memory VALUE
+- --max-gpu-memory VALUE
+- --min-total-gpu-memory VALUE
+- --max-total-gpu-memory VALUE
+- --min-compute-capability VALUE
+- --max-compute-capability VALUE
+- --min-cpu VALUE
+- --max-cpu VALUE
+- --min-memory VALUE
+- --max-memory VALUE
+- --min-disk-size VALUE
+- --max-disk-size VALUE
+- -h
+- --help
+gpuradar versions:
+- -n VALUE
+- --limit VALUE
+- --all
+- --store VALUE
+- --stack VALUE
+- --json
+- -h
+- --help
+gpuradar export:
+- argument 1
+- argument 1 repeats
+- -f VALUE
+- -f gpuhunt
+- -f gpuhunt-v1
+- -f skypilot
+- -f csv
+- -f json
+- --format VALUE
+- --format gpuhunt
+- --format gpuhunt-v1
+- --format skypilot
+- --format csv
+- --format json
+- requires --format
+- -o VALUE
+- --output VALUE
+- --force
+- --version VALUE
+- --at VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -g VALUE
+- -g repeats
+- --gpu VALUE
+- --gpu repeats
+- --gpu-name VALUE
+- --gpu-name repeats
+- -p VALUE
+- -p repeats
+- --provider VALUE
+- --provider repeats
+- -r VALUE
+- -r repeats
+- --region VALUE
+- --region repeats
+- --zone VALUE
+- --zone repeats
+- --instance VALUE
+- --instance repeats
+- --instance-name VALUE
+- --instance-name repeats
+- --variant VALUE
+- --variant repeats
+- --availability VALUE
+- --availability repeats
+- --gpu-vendor VALUE
+- --gpu-vendor repeats
+- --gpu-form VALUE
+- --gpu-form repeats
+- --cpu-arch VALUE
+- --cpu-arch repeats
+- --allowed-flags VALUE
+- --allowed-flags repeats
+- --spot
+- --on-demand
+- --in-stock
+- --min-price VALUE
+- --max-price VALUE
+- --min-price-per-gpu VALUE
+- --max-price-per-gpu VALUE
+- --min-gpu-count VALUE
+- --max-gpu-count VALUE
+- --min-gpu-memory VALUE
+- --max-gpu-memory VALUE
+- --min-total-gpu-memory VALUE
+- --max-total-gpu-memory VALUE
+- --min-compute-capability VALUE
+- --max-compute-capability VALUE
+- --min-cpu VALUE
+- --max-cpu VALUE
+- --min-memory VALUE
+- --max-memory VALUE
+- --min-disk-size VALUE
+- --max-disk-size VALUE
+- -h
+- --help
+gpuradar report:
+- -o VALUE
+- --output VALUE
+- --include-vast
+- --force
+- --store VALUE
+- --stack VALUE
+- --json
+- -h
+- --help
+gpuradar backtest:
+- argument 1
+- --since VALUE
+- --messages VALUE
+- --store VALUE
+- --stack VALUE
+- --config VALUE
+- --json
+- -h
+- --help
+gpuradar fit:
+- argument 1
+- --params VALUE
+- --size VALUE
+- --dtype VALUE
+- --task VALUE
+- --mode VALUE
+- --context VALUE
+- --batch VALUE
+- --workers VALUE
+- --budget VALUE
+- --cpu
+- --kv-dtype VALUE
+- --lora-rank VALUE
+- --headroom VALUE
+- -n VALUE
+- --limit VALUE
+- --version VALUE
+- --at VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -g VALUE
+- -g repeats
+- --gpu VALUE
+- --gpu repeats
+- --gpu-name VALUE
+- --gpu-name repeats
+- -p VALUE
+- -p repeats
+- --provider VALUE
+- --provider repeats
+- -r VALUE
+- -r repeats
+- --region VALUE
+- --region repeats
+- --zone VALUE
+- --zone repeats
+- --instance VALUE
+- --instance repeats
+- --instance-name VALUE
+- --instance-name repeats
+- --variant VALUE
+- --variant repeats
+- --availability VALUE
+- --availability repeats
+- --gpu-vendor VALUE
+- --gpu-vendor repeats
+- --gpu-form VALUE
+- --gpu-form repeats
+- --cpu-arch VALUE
+- --cpu-arch repeats
+- --allowed-flags VALUE
+- --allowed-flags repeats
+- --spot
+- --on-demand
+- --in-stock
+- --min-price VALUE
+- --max-price VALUE
+- --min-price-per-gpu VALUE
+- --max-price-per-gpu VALUE
+- --min-gpu-count VALUE
+- --max-gpu-count VALUE
+- --min-gpu-memory VALUE
+- --max-gpu-memory VALUE
+- --min-total-gpu-memory VALUE
+- --max-total-gpu-memory VALUE
+- --min-compute-capability VALUE
+- --max-compute-capability VALUE
+- --min-cpu VALUE
+- --max-cpu VALUE
+- --min-memory VALUE
+- --max-memory VALUE
+- --min-disk-size VALUE
+- --max-disk-size VALUE
+- -h
+- --help
+gpuradar torchx:
+- argument 1
+- argument 1 repeats
+- -o VALUE
+- --output VALUE
+- --name VALUE
+- --module VALUE
+- --unpriced
+- --version VALUE
+- --at VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -g VALUE
+- -g repeats
+- --gpu VALUE
+- --gpu repeats
+- --gpu-name VALUE
+- --gpu-name repeats
+- -p VALUE
+- -p repeats
+- --provider VALUE
+- --provider repeats
+- -r VALUE
+- -r repeats
+- --region VALUE
+- --region repeats
+- --zone VALUE
+- --zone repeats
+- --instance VALUE
+- --instance repeats
+- --instance-name VALUE
+- --instance-name repeats
+- --variant VALUE
+- --variant repeats
+- --availability VALUE
+- --availability repeats
+- --gpu-vendor VALUE
+- --gpu-vendor repeats
+- --gpu-form VALUE
+- --gpu-form repeats
+- --cpu-arch VALUE
+- --cpu-arch repeats
+- --allowed-flags VALUE
+- --allowed-flags repeats
+- --spot
+- --on-demand
+- --in-stock
+- --min-price VALUE
+- --max-price VALUE
+- --min-price-per-gpu VALUE
+- --max-price-per-gpu VALUE
+- --min-gpu-count VALUE
+- --max-gpu-count VALUE
+- --min-gpu-memory VALUE
+- --max-gpu-memory VALUE
+- --min-total-gpu-memory VALUE
+- --max-total-gpu-memory VALUE
+- --min-compute-capability VALUE
+- --max-compute-capability VALUE
+- --min-cpu VALUE
+- --max-cpu VALUE
+- --min-memory VALUE
+- --max-memory VALUE
+- --min-disk-size VALUE
+- --max-disk-size VALUE
+- -h
+- --help
+gpuradar invoice:
+- argument 1
+- argument 1 repeats
+- requires argument 1
+- --rates VALUE
+- requires --rates
+- -o VALUE
+- --output VALUE
+- requires --output
+- --outages VALUE
+- --service VALUE
+- --service repeats
+- --gpu-types VALUE
+- --node-map VALUE
+- --class-namespace VALUE
+- --class-namespace repeats
+- --bill-zero-requests
+- --force
+- --overwrite
+- --compare
+- --spot
+- -p VALUE
+- -p repeats
+- --provider VALUE
+- --provider repeats
+- --version VALUE
+- --at VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -h
+- --help
+gpuradar find:
+- argument 1
+- -g VALUE
+- --gpu VALUE
+- --gpus VALUE
+- -m VALUE
+- --machine-type VALUE
+- --count VALUE
+- --zone VALUE
+- --zone repeats
+- --region VALUE
+- --region repeats
+- --spot
+- --project VALUE
+- --name VALUE
+- --image-project VALUE
+- --image-family VALUE
+- --disk-type VALUE
+- --disk-size VALUE
+- --network VALUE
+- --subnet VALUE
+- --tag VALUE
+- --tag repeats
+- --service-account VALUE
+- --public-ip
+- --create
+- --delete
+- -y
+- --yes
+- --max-price VALUE
+- --run VALUE
+- --timeout VALUE
+- --records VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -h
+- --help
+gpuradar secret:
+- -h
+- --help
+gpuradar secret set:
+- argument 1
+- requires argument 1
+- --file VALUE
+- --store VALUE
+- --stack VALUE
+- -h
+- --help
+gpuradar secret remove:
+- argument 1
+- requires argument 1
+- --store VALUE
+- --stack VALUE
+- -h
+- --help
+gpuradar config:
+- -h
+- --help
+gpuradar config check:
+- argument 1
+- --config VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -h
+- --help
+gpuradar config show:
+- --config VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -h
+- --help
+gpuradar config push:
+- argument 1
+- --config VALUE
+- --store VALUE
+- --stack VALUE
+- -h
+- --help
+gpuradar config test:
+- --config VALUE
+- --store VALUE
+- --stack VALUE
+- --json
+- -h
+- --help
+gpuradar config unwatch:
+- argument 1
+- argument 1 repeats
+- requires argument 1
+- --store VALUE
+- --stack VALUE
+- -h
+- --help
+gpuradar dead-letters:
+- -h
+- --help
+gpuradar dead-letters list:
+- --store VALUE
+- --stack VALUE
+- --config VALUE
+- --json
+- -h
+- --help
+gpuradar dead-letters resend:
+- argument 1
+- argument 1 repeats
+- --store VALUE
+- --stack VALUE
+- --config VALUE
+- --json
+- -h
+- --help
+gpuradar dead-letters discard:
+- argument 1
+- argument 1 repeats
+- --all
+- --store VALUE
+- --stack VALUE
+- --config VALUE
+- --json
+- -h
+- --help

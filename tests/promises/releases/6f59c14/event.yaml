@@ -1,0 +1,79 @@
+# Recorded from 6f59c14. Never edited.
+alert event:
+- . is object
+- .version is integer
+- .version may be 1
+- .id is string
+- .kind is string
+- .kind may be price_drop
+- .kind may be price_below
+- .kind may be in_stock
+- .kind may be sold_out
+- .kind may be new_offer
+- .kind may be failing
+- .kind may be recovered
+- .kind may be notice
+- .kind may be test
+- .rule is string
+- .provider is string
+- .seen_at is string
+- .already is boolean
+- .headline is string
+- .text is string
+- .hit_count is integer
+- .hits is array
+- .hits[] is object
+- .hits[].offer is object
+- .hits[].offer.provider is string
+- .hits[].offer.instance_name is string
+- .hits[].offer.region is string
+- .hits[].offer.zone is string
+- .hits[].offer.variant is string
+- .hits[].offer.spot is boolean
+- .hits[].offer.price is number
+- .hits[].offer.price_per_gpu is number
+- .hits[].offer.currency is string
+- .hits[].offer.native_price is number
+- .hits[].offer.availability is string
+- .hits[].offer.availability may be available
+- .hits[].offer.availability may be unavailable
+- .hits[].offer.availability may be unknown
+- .hits[].offer.gpu_name is string
+- .hits[].offer.gpu_count is number
+- .hits[].offer.gpu_memory is number
+- .hits[].offer.gpu_vendor is string
+- .hits[].offer.gpu_form is string
+- .hits[].offer.cpu is number
+- .hits[].offer.cpu_arch is string
+- .hits[].offer.memory is number
+- .hits[].offer.disk_size is number
+- .hits[].seen_at is string
+- .hits[].old_price is number
+- .hits[].old_price_per_gpu is number
+- .hits[].drop is number
+- .hits[].since is string
+- .hits[].on_demand_price is number
+- .hits[].cheapest is object
+- .hits[].cheapest.provider is string
+- .hits[].cheapest.instance_name is string
+- .hits[].cheapest.region is string
+- .hits[].cheapest.zone is string
+- .hits[].cheapest.variant is string
+- .hits[].cheapest.spot is boolean
+- .hits[].cheapest.price is number
+- .hits[].cheapest.price_per_gpu is number
+- .hits[].cheapest.currency is string
+- .hits[].cheapest.native_price is number
+- .hits[].cheapest.availability is string
+- .hits[].cheapest.availability may be available
+- .hits[].cheapest.availability may be unavailable
+- .hits[].cheapest.availability may be unknown
+- .hits[].cheapest.gpu_name is string
+- .hits[].cheapest.gpu_count is number
+- .hits[].cheapest.gpu_memory is number
+- .hits[].cheapest.gpu_vendor is string
+- .hits[].cheapest.gpu_form is string
+- .hits[].cheapest.cpu is number
+- .hits[].cheapest.cpu_arch is string
+- .hits[].cheapest.memory is number
+- .hits[].cheapest.disk_size is number

@@ -1,0 +1,1391 @@
+# Recorded from 6f59c14. Never edited.
+gpuradar status --json --store stored:
+- exits 0
+- . is object
+- .providers is array
+- .providers[] is object
+- .providers[].provider is string
+- .providers[].on is boolean
+- .providers[].why is string
+- .providers[].every is string
+- .providers[].offers is number
+- .providers[].last_check is string
+- .providers[].last_success is string
+- .providers[].failures is number
+- .providers[].error
+- .providers[].failed_regions is object
+- .providers[].bad_rows is number
+- .providers[].conflicts is number
+- .providers[].unknown_gpus is array
+- .providers[].warnings is array
+- .providers[].check
+- .waiting is array
+- .waiting[] is object
+- .waiting[].alert is string
+- .waiting[].destination is string
+- .waiting[].kind is string
+- .waiting[].rule is string
+- .waiting[].provider is string
+- .waiting[].queued_at is string
+- .waiting[].error is string
+- .dead_letters is array
+- .dead_letters[] is object
+- .dead_letters[].alert is string
+- .dead_letters[].destination is string
+- .dead_letters[].kind is string
+- .dead_letters[].rule is string
+- .dead_letters[].provider is string
+- .dead_letters[].queued_at is string
+- .dead_letters[].error is string
+- .watches is array
+- .watches[] is object
+- .watches[].name is string
+- .watches[].channel is string
+- .watches[].rule is object
+- .watches[].rule.name is string
+- .watches[].rule.when is string
+- .watches[].rule.match is object
+- .watches[].rule.match.gpu_name is array
+- .watches[].rule.match.gpu_name[] is string
+- .watches[].rule.match.max_price_per_gpu is string
+- .watches[].rule.cooldown is string
+- .watches[].rule.to is array
+- .watches[].rule.to[] is string
+- .watches[].rule.channel is string
+- .watches[].words is string
+- .watches[].channel_name is string
+- .watches[].user is string
+- .watches[].added is string
+- .mutes is array
+- .mutes[] is object
+- .mutes[].rule is string
+- .mutes[].channel is string
+- .mutes[].channel_name is string
+- .mutes[].user is string
+- .mutes[].since is string
+- .mutes[].until is string
+gpuradar torchx --unpriced --json --store stored (some machines are left out):
+- exits 0
+- . is object
+- .version is string
+- .resources is array
+- .resources[] is object
+- .resources[].name is string
+- .resources[].cpu is number
+- .resources[].gpu is number
+- .resources[].memMB is number
+- .resources[].capabilities is object
+- .resources[].capabilities.node.kubernetes.io/instance-type is string
+- .resources[].devices is object
+- .resources[].memory_basis is string
+- .resources[].offer is object
+- .resources[].offer.provider is string
+- .resources[].offer.instance_name is string
+- .resources[].offer.region is string
+- .resources[].offer.price is number
+- .resources[].offer.spot is boolean
+- .resources[].offer.zone is string
+- .resources[].offer.variant is string
+- .resources[].offer.cpu is number
+- .resources[].offer.memory is number
+- .resources[].offer.disk_size
+- .resources[].offer.gpu_count is number
+- .resources[].offer.availability is string
+- .resources[].offer.currency
+- .resources[].offer.native_price
+- .resources[].offer.cpu_arch is string
+- .resources[].offer.gpu_name is string
+- .resources[].offer.gpu_memory is number
+- .resources[].offer.gpu_vendor is string
+- .resources[].offer.gpu_form is string
+- .resources[].offer.price_per_gpu is number
+- .resources[].devices.vpc.amazonaws.com/efa is number
+- .resources[].devices.habana.ai/gaudi is number
+- .resources[].devices.amd.com/gpu is number
+- .resources[].devices.aws.amazon.com/neurondevice is number
+- .left_out is array
+- .left_out[] is object
+- .left_out[].name is string
+- .left_out[].reason is string
+- .files is array
+gpuradar dead-letters discard --all --json --store stored:
+- exits 0
+- . is array
+- '[] is object'
+- '[].alert is string'
+- '[].destination is string'
+- '[].kind is string'
+- '[].rule is string'
+- '[].provider is string'
+- '[].queued_at is string'
+- '[].error is string'
+gpuradar config unwatch watch:b200-3f2a9c --store stored:
+- exits 0
+gpuradar config show --json --config every_key.yaml:
+- exits 0
+- . is object
+- .providers is object
+- .providers.aws is object
+- .providers.aws.enabled is boolean
+- .providers.aws.regions is array
+- .providers.aws.regions[] is string
+- .providers.aws.every is string
+- .providers.aws.zones is boolean
+- .providers.azure is object
+- .providers.azure.every is string
+- .providers.vastai is object
+- .providers.vastai.enabled is boolean
+- .providers.vastai.every is string
+- .providers.vastai.models is array
+- .providers.vastai.models[] is string
+- .providers.verda is object
+- .providers.verda.every is string
+- .providers.vultr is object
+- .providers.vultr.every is string
+- .providers.oci is object
+- .providers.oci.every is string
+- .providers.cloudrift is object
+- .providers.cloudrift.every is string
+- .providers.scaleway is object
+- .providers.scaleway.every is string
+- .providers.linode is object
+- .providers.linode.every is string
+- .exchange_rates is object
+- .exchange_rates.EUR is string
+- .destinations is object
+- .destinations.deals is object
+- .destinations.deals.type is string
+- .destinations.deals.channel is string
+- .destinations.team is object
+- .destinations.team.type is string
+- .destinations.team.webhook_env is string
+- .destinations.mail is object
+- .destinations.mail.type is string
+- .destinations.mail.topic_arn is string
+- .destinations.bus is object
+- .destinations.bus.type is string
+- .destinations.bus.bus is string
+- .destinations.hook is object
+- .destinations.hook.type is string
+- .destinations.hook.url is string
+- .destinations.hook.secret_env is string
+- .destinations.hidden is object
+- .destinations.hidden.type is string
+- .destinations.hidden.url_env is string
+- .destinations.hidden.secret_env is string
+- .rules is array
+- .rules[] is object
+- .rules[].name is string
+- .rules[].when is string
+- .rules[].match is object
+- .rules[].match.provider is array
+- .rules[].match.provider[] is string
+- .rules[].match.instance_name is array
+- .rules[].match.instance_name[] is string
+- .rules[].match.region is array
+- .rules[].match.region[] is string
+- .rules[].match.zone is array
+- .rules[].match.zone[] is string
+- .rules[].match.variant is array
+- .rules[].match.variant[] is string
+- .rules[].match.spot is boolean
+- .rules[].match.availability is array
+- .rules[].match.availability[] is string
+- .rules[].match.cpu_arch is array
+- .rules[].match.cpu_arch[] is string
+- .rules[].match.gpu_name is array
+- .rules[].match.gpu_name[] is string
+- .rules[].match.gpu_vendor is array
+- .rules[].match.gpu_vendor[] is string
+- .rules[].match.gpu_form is array
+- .rules[].match.gpu_form[] is string
+- .rules[].match.min_cpu is string
+- .rules[].match.max_cpu is string
+- .rules[].match.min_memory is string
+- .rules[].match.max_memory is string
+- .rules[].match.min_disk_size is string
+- .rules[].match.max_disk_size is string
+- .rules[].match.min_gpu_count is string
+- .rules[].match.max_gpu_count is string
+- .rules[].match.min_gpu_memory is string
+- .rules[].match.max_gpu_memory is string
+- .rules[].match.min_total_gpu_memory is string
+- .rules[].match.max_total_gpu_memory is string
+- .rules[].match.min_compute_capability is string
+- .rules[].match.max_compute_capability is string
+- .rules[].match.min_price is string
+- .rules[].match.max_price is string
+- .rules[].match.min_price_per_gpu is string
+- .rules[].match.max_price_per_gpu is string
+- .rules[].min_drop is string
+- .rules[].near_best is string
+- .rules[].window is string
+- .rules[].cooldown is string
+- .rules[].to is array
+- .rules[].to[] is string
+- .rules[].channel is string
+- .rules[].mention is string
+- .health is object
+- .health.to is array
+- .health.to[] is string
+- .health.channel is string
+- .health.mention is string
+- .retention is object
+- .retention.versions is string
+- .retention.exports is string
+- .retention.history is string
+gpuradar config check every_key.yaml --json:
+- exits 0
+- . is object
+- .file is string
+- .rules is number
+- .warnings is array
+- .warnings[] is string
+gpuradar config check absent.yaml:
+- exits 2
+gpuradar run -p aws -p lambdalabs --json:
+- exits 0
+- . is object
+- .outcomes is array
+- .outcomes[] is object
+- .outcomes[].provider is string
+- .outcomes[].status is string
+- .outcomes[].offers is number
+- .outcomes[].version is string
+- .outcomes[].changed is boolean
+- .outcomes[].error
+- .outcomes[].unreachable is boolean
+- .outcomes[].warnings is array
+- .alerts is number
+- .delivery is object
+- .delivery.sent is number
+- .delivery.postponed is number
+- .delivery.dead is number
+- .delivery.errors is array
+- .version is string
+- .errors is array
+GPURADAR_STORE:
+- names the store
+gpuradar collect aws -o aws.out:
+- exits 0
+aws.out:
+- 'column 1: instance_name'
+- 'column 2: location'
+- 'column 3: price'
+- 'column 4: cpu'
+- 'column 5: memory'
+- 'column 6: gpu_count'
+- 'column 7: gpu_name'
+- 'column 8: gpu_memory'
+- 'column 9: spot'
+- 'column 10: disk_size'
+- 'column 11: gpu_vendor'
+- 'column 12: flags'
+- 'column 13: cpu_arch'
+- 'column 14: provider_data'
+gpuradar status --check --json (some providers fail):
+- exits 3
+- . is object
+- .providers is array
+- .providers[] is object
+- .providers[].provider is string
+- .providers[].on is boolean
+- .providers[].why is string
+- .providers[].every is string
+- .providers[].offers is number
+- .providers[].last_check is string
+- .providers[].last_success is string
+- .providers[].failures is number
+- .providers[].error
+- .providers[].failed_regions is object
+- .providers[].bad_rows is number
+- .providers[].conflicts is number
+- .providers[].unknown_gpus is array
+- .providers[].warnings is array
+- .providers[].check is object
+- .providers[].check.ok is boolean
+- .providers[].check.detail is string
+- .providers[].check.warnings is array
+- .waiting is array
+- .dead_letters is array
+- .watches is array
+- .mutes is array
+gpuradar run -p aws -p lambdalabs -p azure --json (the webhook refuses):
+- exits 3
+- . is object
+- .outcomes is array
+- .outcomes[] is object
+- .outcomes[].provider is string
+- .outcomes[].status is string
+- .outcomes[].offers is number
+- .outcomes[].version is string
+- .outcomes[].changed is boolean
+- .outcomes[].error
+- .outcomes[].unreachable is boolean
+- .outcomes[].warnings is array
+- .alerts is number
+- .delivery is object
+- .delivery.sent is number
+- .delivery.postponed is number
+- .delivery.dead is number
+- .delivery.errors is array
+- .delivery.errors[] is string
+- .version is string
+- .errors is array
+GPURADAR_LOG:
+- prints the log
+gpuradar dead-letters list --json:
+- exits 0
+- . is array
+- '[] is object'
+- '[].alert is string'
+- '[].destination is string'
+- '[].kind is string'
+- '[].rule is string'
+- '[].provider is string'
+- '[].queued_at is string'
+- '[].error is string'
+gpuradar dead-letters resend --json:
+- exits 0
+- . is object
+- .sent is number
+- .postponed is number
+- .dead is number
+- .errors is array
+a webhook's request:
+- header webhook-id
+- header webhook-timestamp
+- header webhook-signature
+- . is object
+- .version is number
+- .id is string
+- .kind is string
+- .rule is string
+- .provider is string
+- .seen_at is string
+- .already is boolean
+- .headline is string
+- .text is string
+- .hit_count is number
+- .hits is array
+- .hits[] is object
+- .hits[].offer is object
+- .hits[].offer.provider is string
+- .hits[].offer.instance_name is string
+- .hits[].offer.region is string
+- .hits[].offer.zone is string
+- .hits[].offer.variant is string
+- .hits[].offer.spot is boolean
+- .hits[].offer.price is number
+- .hits[].offer.price_per_gpu is number
+- .hits[].offer.currency
+- .hits[].offer.native_price
+- .hits[].offer.availability is string
+- .hits[].offer.gpu_name is string
+- .hits[].offer.gpu_count is number
+- .hits[].offer.gpu_memory is number
+- .hits[].offer.gpu_vendor is string
+- .hits[].offer.gpu_form is string
+- .hits[].offer.cpu is number
+- .hits[].offer.cpu_arch is string
+- .hits[].offer.memory is number
+- .hits[].offer.disk_size is number
+- .hits[].seen_at is string
+- .hits[].old_price is number
+- .hits[].old_price_per_gpu is number
+- .hits[].drop is number
+- .hits[].since is string
+- .hits[].on_demand_price is number
+- .hits[].cheapest is object
+- .hits[].cheapest.provider is string
+- .hits[].cheapest.instance_name is string
+- .hits[].cheapest.region is string
+- .hits[].cheapest.zone is string
+- .hits[].cheapest.variant is string
+- .hits[].cheapest.spot is boolean
+- .hits[].cheapest.price is number
+- .hits[].cheapest.price_per_gpu is number
+- .hits[].cheapest.currency
+- .hits[].cheapest.native_price
+- .hits[].cheapest.availability is string
+- .hits[].cheapest.gpu_name is string
+- .hits[].cheapest.gpu_count is number
+- .hits[].cheapest.gpu_memory is number
+- .hits[].cheapest.gpu_vendor is string
+- .hits[].cheapest.gpu_form is string
+- .hits[].cheapest.cpu is number
+- .hits[].cheapest.cpu_arch is string
+- .hits[].cheapest.memory is number
+- .hits[].cheapest.disk_size is number
+gpuradar config test --json:
+- exits 0
+- . is array
+- '[] is object'
+- '[].destination is string'
+- '[].ok is boolean'
+- '[].error'
+gpuradar run --watch (Ctrl-C):
+- exits 130
+gpuradar run -p oci --json --store failed (every provider fails):
+- exits 1
+- . is object
+- .outcomes is array
+- .outcomes[] is object
+- .outcomes[].provider is string
+- .outcomes[].status is string
+- .outcomes[].offers is number
+- .outcomes[].version
+- .outcomes[].changed is boolean
+- .outcomes[].error is string
+- .outcomes[].unreachable is boolean
+- .outcomes[].warnings is array
+- .alerts is number
+- .delivery is object
+- .delivery.sent is number
+- .delivery.postponed is number
+- .delivery.dead is number
+- .delivery.errors is array
+- .version
+- .errors is array
+gpuradar query --json:
+- exits 0
+- . is array
+- '[] is object'
+- '[].provider is string'
+- '[].instance_name is string'
+- '[].region is string'
+- '[].price is number'
+- '[].spot is boolean'
+- '[].zone is string'
+- '[].variant is string'
+- '[].cpu is number'
+- '[].memory is number'
+- '[].cpu_arch is string'
+- '[].gpu_count is number'
+- '[].availability is string'
+- '[].currency'
+- '[].native_price'
+- '[].checked_at is string'
+- '[].disk_size is number'
+- '[].gpu_name is string'
+- '[].gpu_memory is number'
+- '[].gpu_vendor is string'
+- '[].gpu_form is string'
+- '[].price_per_gpu is number'
+gpuradar query --csv:
+- exits 0
+- 'column 1: provider'
+- 'column 2: instance_name'
+- 'column 3: region'
+- 'column 4: zone'
+- 'column 5: spot'
+- 'column 6: variant'
+- 'column 7: price'
+- 'column 8: price_per_gpu'
+- 'column 9: cpu'
+- 'column 10: memory'
+- 'column 11: cpu_arch'
+- 'column 12: disk_size'
+- 'column 13: gpu_count'
+- 'column 14: gpu_name'
+- 'column 15: gpu_memory'
+- 'column 16: gpu_vendor'
+- 'column 17: gpu_form'
+- 'column 18: availability'
+- 'column 19: currency'
+- 'column 20: native_price'
+- 'column 21: checked_at'
+gpuradar history a100 --json:
+- exits 0
+- . is object
+- .until is string
+- .low is object
+- .low.time is string
+- .low.version is string
+- .low.price is number
+- .low.offer is object
+- .low.offer.provider is string
+- .low.offer.instance_name is string
+- .low.offer.region is string
+- .low.offer.price is number
+- .low.offer.spot is boolean
+- .low.offer.zone is string
+- .low.offer.variant is string
+- .low.offer.cpu is number
+- .low.offer.memory is number
+- .low.offer.cpu_arch is string
+- .low.offer.disk_size
+- .low.offer.gpu_count is number
+- .low.offer.gpu_name is string
+- .low.offer.gpu_memory is number
+- .low.offer.gpu_vendor is string
+- .low.offer.gpu_form is string
+- .low.offer.availability is string
+- .low.offer.currency
+- .low.offer.native_price
+- .low.offer.price_per_gpu is number
+- .high is object
+- .high.time is string
+- .high.version is string
+- .high.price is number
+- .high.offer is object
+- .high.offer.provider is string
+- .high.offer.instance_name is string
+- .high.offer.region is string
+- .high.offer.price is number
+- .high.offer.spot is boolean
+- .high.offer.zone is string
+- .high.offer.variant is string
+- .high.offer.cpu is number
+- .high.offer.memory is number
+- .high.offer.cpu_arch is string
+- .high.offer.disk_size is number
+- .high.offer.gpu_count is number
+- .high.offer.gpu_name is string
+- .high.offer.gpu_memory is number
+- .high.offer.gpu_vendor is string
+- .high.offer.gpu_form is string
+- .high.offer.availability is string
+- .high.offer.currency
+- .high.offer.native_price
+- .high.offer.price_per_gpu is number
+- .current is object
+- .current.time is string
+- .current.version is string
+- .current.price is number
+- .current.offer is object
+- .current.offer.provider is string
+- .current.offer.instance_name is string
+- .current.offer.region is string
+- .current.offer.price is number
+- .current.offer.spot is boolean
+- .current.offer.zone is string
+- .current.offer.variant is string
+- .current.offer.cpu is number
+- .current.offer.memory is number
+- .current.offer.cpu_arch is string
+- .current.offer.disk_size
+- .current.offer.gpu_count is number
+- .current.offer.gpu_name is string
+- .current.offer.gpu_memory is number
+- .current.offer.gpu_vendor is string
+- .current.offer.gpu_form is string
+- .current.offer.availability is string
+- .current.offer.currency
+- .current.offer.native_price
+- .current.offer.price_per_gpu is number
+- .cheaper_share is number
+- .points is array
+- .points[] is object
+- .points[].time is string
+- .points[].version is string
+- .points[].price is number
+- .points[].offer is object
+- .points[].offer.provider is string
+- .points[].offer.instance_name is string
+- .points[].offer.region is string
+- .points[].offer.price is number
+- .points[].offer.spot is boolean
+- .points[].offer.zone is string
+- .points[].offer.variant is string
+- .points[].offer.cpu is number
+- .points[].offer.memory is number
+- .points[].offer.cpu_arch is string
+- .points[].offer.disk_size is number
+- .points[].offer.gpu_count is number
+- .points[].offer.gpu_name is string
+- .points[].offer.gpu_memory is number
+- .points[].offer.gpu_vendor is string
+- .points[].offer.gpu_form is string
+- .points[].offer.availability is string
+- .points[].offer.currency
+- .points[].offer.native_price
+- .points[].offer.price_per_gpu is number
+gpuradar backtest --json:
+- exits 0
+- . is array
+- '[] is object'
+- '[].time is string'
+- '[].rule is string'
+- '[].provider is string'
+- '[].instance_name is string'
+- '[].region is string'
+- '[].zone is string'
+- '[].price is number'
+gpuradar diff --json:
+- exits 0
+- . is object
+- .before is string
+- .after is string
+- .added is array
+- .added[] is object
+- .added[].provider is string
+- .added[].instance_name is string
+- .added[].region is string
+- .added[].price is number
+- .added[].spot is boolean
+- .added[].zone is string
+- .added[].variant is string
+- .added[].cpu is number
+- .added[].memory is number
+- .added[].cpu_arch is string
+- .added[].gpu_count is number
+- .added[].availability is string
+- .added[].currency
+- .added[].native_price
+- .added[].gpu_name is string
+- .added[].gpu_memory is number
+- .added[].gpu_vendor is string
+- .added[].gpu_form is string
+- .added[].price_per_gpu is number
+- .added[].disk_size is number
+- .removed is array
+- .removed[] is object
+- .removed[].provider is string
+- .removed[].instance_name is string
+- .removed[].region is string
+- .removed[].price is number
+- .removed[].spot is boolean
+- .removed[].zone is string
+- .removed[].variant is string
+- .removed[].cpu is number
+- .removed[].memory is number
+- .removed[].cpu_arch is string
+- .removed[].disk_size is number
+- .removed[].gpu_count is number
+- .removed[].gpu_name is string
+- .removed[].gpu_memory is number
+- .removed[].gpu_vendor is string
+- .removed[].gpu_form is string
+- .removed[].availability is string
+- .removed[].currency
+- .removed[].native_price
+- .removed[].price_per_gpu is number
+- .changed is array
+- .changed[] is object
+- .changed[].before is object
+- .changed[].before.provider is string
+- .changed[].before.instance_name is string
+- .changed[].before.region is string
+- .changed[].before.price is number
+- .changed[].before.spot is boolean
+- .changed[].before.zone is string
+- .changed[].before.variant is string
+- .changed[].before.cpu is number
+- .changed[].before.memory is number
+- .changed[].before.cpu_arch is string
+- .changed[].before.disk_size is number
+- .changed[].before.gpu_count is number
+- .changed[].before.gpu_name is string
+- .changed[].before.gpu_memory is number
+- .changed[].before.gpu_vendor is string
+- .changed[].before.gpu_form is string
+- .changed[].before.availability is string
+- .changed[].before.currency
+- .changed[].before.native_price
+- .changed[].before.price_per_gpu is number
+- .changed[].after is object
+- .changed[].after.provider is string
+- .changed[].after.instance_name is string
+- .changed[].after.region is string
+- .changed[].after.price is number
+- .changed[].after.spot is boolean
+- .changed[].after.zone is string
+- .changed[].after.variant is string
+- .changed[].after.cpu is number
+- .changed[].after.memory is number
+- .changed[].after.cpu_arch is string
+- .changed[].after.disk_size is number
+- .changed[].after.gpu_count is number
+- .changed[].after.gpu_name is string
+- .changed[].after.gpu_memory is number
+- .changed[].after.gpu_vendor is string
+- .changed[].after.gpu_form is string
+- .changed[].after.availability is string
+- .changed[].after.currency
+- .changed[].after.native_price
+- .changed[].after.price_per_gpu is number
+- .changed[].fields is array
+- .changed[].fields[] is string
+- .changed[].price_change is number
+gpuradar versions --json:
+- exits 0
+- . is array
+- '[] is object'
+- '[].changed is object'
+- '[].changed.aws is array'
+- '[].changed.aws[] is string'
+- '[].changed.lambdalabs is array'
+- '[].changed.lambdalabs[] is string'
+- '[].rows is number'
+- '[].version is string'
+- '[].published_at is string'
+- '[].changed.azure is array'
+- '[].changed.azure[] is string'
+gpuradar diff NEW OLD --json:
+- exits 0
+- . is object
+- .before is string
+- .after is string
+- .added is array
+- .added[] is object
+- .added[].provider is string
+- .added[].instance_name is string
+- .added[].region is string
+- .added[].price is number
+- .added[].spot is boolean
+- .added[].zone is string
+- .added[].variant is string
+- .added[].cpu is number
+- .added[].memory is number
+- .added[].cpu_arch is string
+- .added[].disk_size is number
+- .added[].gpu_count is number
+- .added[].gpu_name is string
+- .added[].gpu_memory is number
+- .added[].gpu_vendor is string
+- .added[].gpu_form is string
+- .added[].availability is string
+- .added[].currency
+- .added[].native_price
+- .added[].price_per_gpu is number
+- .removed is array
+- .removed[] is object
+- .removed[].provider is string
+- .removed[].instance_name is string
+- .removed[].region is string
+- .removed[].price is number
+- .removed[].spot is boolean
+- .removed[].zone is string
+- .removed[].variant is string
+- .removed[].cpu is number
+- .removed[].memory is number
+- .removed[].cpu_arch is string
+- .removed[].gpu_count is number
+- .removed[].availability is string
+- .removed[].currency
+- .removed[].native_price
+- .removed[].gpu_name is string
+- .removed[].gpu_memory is number
+- .removed[].gpu_vendor is string
+- .removed[].gpu_form is string
+- .removed[].price_per_gpu is number
+- .removed[].disk_size is number
+- .changed is array
+- .changed[] is object
+- .changed[].before is object
+- .changed[].before.provider is string
+- .changed[].before.instance_name is string
+- .changed[].before.region is string
+- .changed[].before.price is number
+- .changed[].before.spot is boolean
+- .changed[].before.zone is string
+- .changed[].before.variant is string
+- .changed[].before.cpu is number
+- .changed[].before.memory is number
+- .changed[].before.cpu_arch is string
+- .changed[].before.disk_size is number
+- .changed[].before.gpu_count is number
+- .changed[].before.gpu_name is string
+- .changed[].before.gpu_memory is number
+- .changed[].before.gpu_vendor is string
+- .changed[].before.gpu_form is string
+- .changed[].before.availability is string
+- .changed[].before.currency
+- .changed[].before.native_price
+- .changed[].before.price_per_gpu is number
+- .changed[].after is object
+- .changed[].after.provider is string
+- .changed[].after.instance_name is string
+- .changed[].after.region is string
+- .changed[].after.price is number
+- .changed[].after.spot is boolean
+- .changed[].after.zone is string
+- .changed[].after.variant is string
+- .changed[].after.cpu is number
+- .changed[].after.memory is number
+- .changed[].after.cpu_arch is string
+- .changed[].after.disk_size is number
+- .changed[].after.gpu_count is number
+- .changed[].after.gpu_name is string
+- .changed[].after.gpu_memory is number
+- .changed[].after.gpu_vendor is string
+- .changed[].after.gpu_form is string
+- .changed[].after.availability is string
+- .changed[].after.currency
+- .changed[].after.native_price
+- .changed[].after.price_per_gpu is number
+- .changed[].fields is array
+- .changed[].fields[] is string
+- .changed[].price_change is number
+gpuradar export -f csv:
+- exits 0
+- 'column 1: provider'
+- 'column 2: instance_name'
+- 'column 3: region'
+- 'column 4: zone'
+- 'column 5: spot'
+- 'column 6: variant'
+- 'column 7: price'
+- 'column 8: price_per_gpu'
+- 'column 9: cpu'
+- 'column 10: memory'
+- 'column 11: cpu_arch'
+- 'column 12: disk_size'
+- 'column 13: gpu_count'
+- 'column 14: gpu_name'
+- 'column 15: gpu_memory'
+- 'column 16: gpu_vendor'
+- 'column 17: gpu_form'
+- 'column 18: availability'
+- 'column 19: currency'
+- 'column 20: native_price'
+gpuradar export -f json:
+- exits 0
+- . is array
+- '[] is object'
+- '[].provider is string'
+- '[].instance_name is string'
+- '[].region is string'
+- '[].price is number'
+- '[].spot is boolean'
+- '[].zone is string'
+- '[].variant is string'
+- '[].cpu is number'
+- '[].memory is number'
+- '[].cpu_arch is string'
+- '[].gpu_count is number'
+- '[].availability is string'
+- '[].currency'
+- '[].native_price'
+- '[].disk_size is number'
+- '[].gpu_name is string'
+- '[].gpu_memory is number'
+- '[].gpu_vendor is string'
+- '[].gpu_form is string'
+- '[].price_per_gpu is number'
+gpuradar export -f skypilot -o sky --json:
+- exits 0
+- . is object
+- .version is string
+- .format is string
+- .rows is number
+- .files is array
+- .files[] is string
+gpuradar report -o page.html --json:
+- exits 0
+- . is object
+- .path is string
+- .version is string
+- .offers is number
+sky/aws/vms.csv:
+- 'column 1: InstanceType'
+- 'column 2: AcceleratorName'
+- 'column 3: AcceleratorCount'
+- 'column 4: vCPUs'
+- 'column 5: MemoryGiB'
+- 'column 6: GpuInfo'
+- 'column 7: Price'
+- 'column 8: SpotPrice'
+- 'column 9: Region'
+- 'column 10: AvailabilityZone'
+- 'column 11: Arch'
+- 'column 12: LocalDiskType'
+- 'column 13: NVMeSupported'
+- 'column 14: LocalDiskSize'
+- 'column 15: LocalDiskCount'
+- 'column 16: MaximumEfaInterfaces'
+gpuradar query a100 under 0.01 (nothing matches):
+- exits 0
+gpuradar query nonsense:
+- exits 2
+gpuradar query --no-such-flag:
+- exits 2
+gpuradar query --store absent:
+- exits 1
+gpuradar query a100 --store https://example.com:
+- exits 0
+GPURADAR_CACHE:
+- names the cache
+gpuradar fit --params 8B --dtype bf16 --json:
+- exits 0
+- . is object
+- .offers is array
+- .offers[] is object
+- .offers[].provider is string
+- .offers[].instance_name is string
+- .offers[].region is string
+- .offers[].price is number
+- .offers[].spot is boolean
+- .offers[].zone is string
+- .offers[].variant is string
+- .offers[].cpu is number
+- .offers[].memory is number
+- .offers[].cpu_arch is string
+- .offers[].disk_size is number
+- .offers[].gpu_count is number
+- .offers[].gpu_name is string
+- .offers[].gpu_memory is number
+- .offers[].gpu_vendor is string
+- .offers[].gpu_form is string
+- .offers[].availability is string
+- .offers[].currency
+- .offers[].native_price
+- .offers[].price_per_gpu is number
+- .offers[].gpus_per_worker is number
+- .offers[].gpus_used is number
+- .offers[].needs is object
+- .offers[].needs.weights is number
+- .offers[].needs.kv_cache is number
+- .offers[].needs.gradients is number
+- .offers[].needs.optimizer is number
+- .offers[].needs.activations is number
+- .offers[].needs.overhead is number
+- .offers[].needs.headroom is number
+- .offers[].needs.total is number
+- .offers[].capacity is number
+- .needs is object
+- .needs.weights is number
+- .needs.kv_cache is number
+- .needs.gradients is number
+- .needs.optimizer is number
+- .needs.activations is number
+- .needs.overhead is number
+- .needs.headroom is number
+- .needs.total is number
+- .model is object
+- .model.parameters is number
+- .model.weight_bytes is number
+- .model.dtype is string
+- .model.architecture is object
+- .model.architecture.layers is number
+- .model.architecture.hidden is number
+- .model.architecture.heads is number
+- .model.architecture.kv_heads is number
+- .model.architecture.head_size is number
+- .model.architecture.intermediate is number
+- .model.architecture.vocabulary is number
+- .model.architecture.full_layers is number
+- .model.architecture.window_layers is number
+- .model.architecture.window is number
+- .model.architecture.latent is number
+- .model.architecture.attention_size is number
+- .model.architecture.gated is boolean
+- .model.architecture.tied is boolean
+- .model.architecture.experts is number
+- .model.architecture.expert_size is number
+- .model.architecture.expert_layers is number
+- .model.architecture.max_context
+- .model.architecture.like is string
+- .workload is object
+- .workload.task is string
+- .workload.context is number
+- .workload.batch is number
+- .workload.workers is number
+- .workload.cpu is boolean
+- .workload.kv_dtype
+- .workload.lora_rank is number
+- .workload.headroom is number
+- .left_out is object
+- .left_out.too_small is number
+- .left_out.sold_out is number
+- .notes is array
+- .notes[] is string
+gpuradar fit --params 8B --dtype bf16 --budget 0.01 --json (nothing fits):
+- exits 1
+- . is object
+- .offers is array
+- .reason is string
+- .message is string
+- .nearest is object
+- .nearest.provider is string
+- .nearest.instance_name is string
+- .nearest.region is string
+- .nearest.price is number
+- .nearest.spot is boolean
+- .nearest.zone is string
+- .nearest.variant is string
+- .nearest.cpu is number
+- .nearest.memory is number
+- .nearest.cpu_arch is string
+- .nearest.disk_size is number
+- .nearest.gpu_count is number
+- .nearest.gpu_name is string
+- .nearest.gpu_memory is number
+- .nearest.gpu_vendor is string
+- .nearest.gpu_form is string
+- .nearest.availability is string
+- .nearest.currency
+- .nearest.native_price
+- .nearest.price_per_gpu is number
+- .nearest.gpus_per_worker is number
+- .nearest.gpus_used is number
+- .nearest.needs is object
+- .nearest.needs.weights is number
+- .nearest.needs.kv_cache is number
+- .nearest.needs.gradients is number
+- .nearest.needs.optimizer is number
+- .nearest.needs.activations is number
+- .nearest.needs.overhead is number
+- .nearest.needs.headroom is number
+- .nearest.needs.total is number
+- .nearest.capacity is number
+- .needs is object
+- .needs.weights is number
+- .needs.kv_cache is number
+- .needs.gradients is number
+- .needs.optimizer is number
+- .needs.activations is number
+- .needs.overhead is number
+- .needs.headroom is number
+- .needs.total is number
+- .model is object
+- .model.parameters is number
+- .model.weight_bytes is number
+- .model.dtype is string
+- .model.architecture is object
+- .model.architecture.layers is number
+- .model.architecture.hidden is number
+- .model.architecture.heads is number
+- .model.architecture.kv_heads is number
+- .model.architecture.head_size is number
+- .model.architecture.intermediate is number
+- .model.architecture.vocabulary is number
+- .model.architecture.full_layers is number
+- .model.architecture.window_layers is number
+- .model.architecture.window is number
+- .model.architecture.latent is number
+- .model.architecture.attention_size is number
+- .model.architecture.gated is boolean
+- .model.architecture.tied is boolean
+- .model.architecture.experts is number
+- .model.architecture.expert_size is number
+- .model.architecture.expert_layers is number
+- .model.architecture.max_context
+- .model.architecture.like is string
+- .workload is object
+- .workload.task is string
+- .workload.context is number
+- .workload.batch is number
+- .workload.workers is number
+- .workload.cpu is boolean
+- .workload.kv_dtype
+- .workload.lora_rank is number
+- .workload.headroom is number
+- .left_out is object
+- .left_out.too_small is number
+- .left_out.sold_out is number
+- .left_out.over_budget is number
+- .notes is array
+- .notes[] is string
+gpuradar torchx --json -o resources:
+- exits 0
+- . is object
+- .version is string
+- .resources is array
+- .resources[] is object
+- .resources[].name is string
+- .resources[].cpu is number
+- .resources[].gpu is number
+- .resources[].memMB is number
+- .resources[].capabilities is object
+- .resources[].capabilities.node.kubernetes.io/instance-type is string
+- .resources[].devices is object
+- .resources[].memory_basis is string
+- .resources[].offer is object
+- .resources[].offer.provider is string
+- .resources[].offer.instance_name is string
+- .resources[].offer.region is string
+- .resources[].offer.price is number
+- .resources[].offer.spot is boolean
+- .resources[].offer.zone is string
+- .resources[].offer.variant is string
+- .resources[].offer.cpu is number
+- .resources[].offer.memory is number
+- .resources[].offer.cpu_arch is string
+- .resources[].offer.gpu_count is number
+- .resources[].offer.availability is string
+- .resources[].offer.currency
+- .resources[].offer.native_price
+- .resources[].offer.disk_size is number
+- .resources[].offer.gpu_name is string
+- .resources[].offer.gpu_memory is number
+- .resources[].offer.gpu_vendor is string
+- .resources[].offer.gpu_form is string
+- .resources[].offer.price_per_gpu is number
+- .resources[].devices.vpc.amazonaws.com/efa is number
+- .left_out is array
+- .files is array
+- .files[] is string
+gpuradar invoice metrics.json --rates rates.yaml --outages outages.yaml -o invoices --compare --json (a GPU has no rate):
+- exits 3
+- . is object
+- .cluster is string
+- .start is string
+- .end is string
+- .total is number
+- .lines is array
+- .lines[] is object
+- .lines[].month is string
+- .lines[].project is string
+- .lines[].su_type is string
+- .lines[].su_hours is number
+- .lines[].rate is number
+- .lines[].cost is number
+- .classes is array
+- .classes[] is object
+- .classes[].month is string
+- .classes[].project is string
+- .classes[].su_type is string
+- .classes[].su_hours is number
+- .classes[].rate is number
+- .classes[].cost is number
+- .unpriced is array
+- .unpriced[] is object
+- .unpriced[].month is string
+- .unpriced[].project is string
+- .unpriced[].su_type is string
+- .unpriced[].gpu_type is string
+- .unpriced[].gpu_resource is string
+- .unpriced[].pods is number
+- .unpriced[].su_hours is number
+- .unpriced[].gpu_hours is number
+- .unpriced[].would_cost
+- .unpriced[].reason is string
+- .unbilled is array
+- .unbilled[] is object
+- .unbilled[].month is string
+- .unbilled[].project is string
+- .unbilled[].su_type is string
+- .unbilled[].gpu_type
+- .unbilled[].gpu_resource
+- .unbilled[].pods is number
+- .unbilled[].su_hours is number
+- .unbilled[].gpu_hours is number
+- .unbilled[].would_cost is number
+- .unbilled[].reason is string
+- .outages is array
+- .outages[] is object
+- .outages[].from is string
+- .outages[].until is string
+- .warnings is array
+- .warnings[] is string
+- .files is array
+- .files[] is string
+- .comparison is array
+- .comparison[] is object
+- .comparison[].month is string
+- .comparison[].project is string
+- .comparison[].su_type is string
+- .comparison[].gpu_type is string
+- .comparison[].gpu_hours is number
+- .comparison[].billed is number
+- .comparison[].cloud_cost is number
+- .comparison[].offer is object
+- .comparison[].offer.provider is string
+- .comparison[].offer.instance_name is string
+- .comparison[].offer.region is string
+- .comparison[].offer.price is number
+- .comparison[].offer.spot is boolean
+- .comparison[].offer.zone is string
+- .comparison[].offer.variant is string
+- .comparison[].offer.cpu is number
+- .comparison[].offer.memory is number
+- .comparison[].offer.cpu_arch is string
+- .comparison[].offer.disk_size is number
+- .comparison[].offer.gpu_count is number
+- .comparison[].offer.gpu_name is string
+- .comparison[].offer.gpu_memory is number
+- .comparison[].offer.gpu_vendor is string
+- .comparison[].offer.gpu_form is string
+- .comparison[].offer.availability is string
+- .comparison[].offer.currency
+- .comparison[].offer.native_price
+- .comparison[].offer.price_per_gpu is number
+- .comparison[].reason is string
+- .catalog_version is string
+invoices/Cloud Comparison 2025-05.csv:
+- 'column 1: Invoice Month'
+- 'column 2: Project - Allocation'
+- 'column 3: SU Type'
+- 'column 4: GPU Type'
+- 'column 5: GPU Hours'
+- 'column 6: Billed'
+- 'column 7: Cloud Cost'
+- 'column 8: Price per GPU Hour'
+- 'column 9: Provider'
+- 'column 10: Instance'
+- 'column 11: Region'
+- 'column 12: Market'
+- 'column 13: Note'
+invoices/NERC OpenShift 2025-05.csv:
+- 'column 1: Invoice Month'
+- 'column 2: Report Start Time'
+- 'column 3: Report End Time'
+- 'column 4: Project - Allocation'
+- 'column 5: Project - Allocation ID'
+- 'column 6: Manager (PI)'
+- 'column 7: Cluster Name'
+- 'column 8: Invoice Email'
+- 'column 9: Invoice Address'
+- 'column 10: Institution'
+- 'column 11: Institution - Specific Code'
+- 'column 12: SU Hours (GBhr or SUhr)'
+- 'column 13: SU Type'
+- 'column 14: Rate'
+- 'column 15: Cost'
+- 'column 16: Generated At'
+invoices/NERC OpenShift Classes 2025-05.csv:
+- 'column 1: Invoice Month'
+- 'column 2: Report Start Time'
+- 'column 3: Report End Time'
+- 'column 4: Project - Allocation'
+- 'column 5: Project - Allocation ID'
+- 'column 6: Manager (PI)'
+- 'column 7: Cluster Name'
+- 'column 8: Invoice Email'
+- 'column 9: Invoice Address'
+- 'column 10: Institution'
+- 'column 11: Institution - Specific Code'
+- 'column 12: SU Hours (GBhr or SUhr)'
+- 'column 13: SU Type'
+- 'column 14: Rate'
+- 'column 15: Cost'
+- 'column 16: Generated At'
+invoices/Pod NERC OpenShift 2025-05.csv:
+- 'column 1: Namespace'
+- 'column 2: Pod Start Time'
+- 'column 3: Pod End Time'
+- 'column 4: Duration (Hours)'
+- 'column 5: Pod Name'
+- 'column 6: CPU Request'
+- 'column 7: GPU Request'
+- 'column 8: GPU Type'
+- 'column 9: GPU Resource'
+- 'column 10: Node'
+- 'column 11: Node Model'
+- 'column 12: Memory Request (GiB)'
+- 'column 13: Determining Resource'
+- 'column 14: SU Type'
+- 'column 15: SU Count'
+gpuradar find --gpu T4 --json:
+- exits 0
+- . is object
+- .project is string
+- .machine_type is string
+- .gpu is string
+- .gpus is number
+- .count is number
+- .spot is boolean
+- .zones is array
+- .zones[] is object
+- .zones[].zone is string
+- .zones[].region is string
+- .zones[].price is number
+- .zones[].price_source is string
+- .zones[].checked_at is string
+- .zones[].quota is object
+- .zones[].quota.machines is number
+- .zones[].quota.metrics is array
+- .zones[].quota.metrics[] is object
+- .zones[].quota.metrics[].metric is string
+- .zones[].quota.metrics[].limit is number
+- .zones[].quota.metrics[].usage is number
+- .zones[].quota.metrics[].needed is number
+- .zones[].quota.metrics[].left is number
+- .global_quota is object
+- .global_quota.machines is number
+- .global_quota.metrics is array
+- .global_quota.metrics[] is object
+- .global_quota.metrics[].metric is string
+- .global_quota.metrics[].limit is number
+- .global_quota.metrics[].usage is number
+- .global_quota.metrics[].needed is number
+- .global_quota.metrics[].left is number
+- .warnings is array
+gpuradar find --gpu T4 --create --yes --json:
+- exits 0
+- . is object
+- .project is string
+- .machine_type is string
+- .gpu is string
+- .gpus is number
+- .count is number
+- .spot is boolean
+- .zones is array
+- .zones[] is object
+- .zones[].zone is string
+- .zones[].region is string
+- .zones[].price is number
+- .zones[].price_source is string
+- .zones[].checked_at is string
+- .zones[].quota is object
+- .zones[].quota.machines is number
+- .zones[].quota.metrics is array
+- .zones[].quota.metrics[] is object
+- .zones[].quota.metrics[].metric is string
+- .zones[].quota.metrics[].limit is number
+- .zones[].quota.metrics[].usage is number
+- .zones[].quota.metrics[].needed is number
+- .zones[].quota.metrics[].left is number
+- .global_quota is object
+- .global_quota.machines is number
+- .global_quota.metrics is array
+- .global_quota.metrics[] is object
+- .global_quota.metrics[].metric is string
+- .global_quota.metrics[].limit is number
+- .global_quota.metrics[].usage is number
+- .global_quota.metrics[].needed is number
+- .global_quota.metrics[].left is number
+- .warnings is array
+- .plan is object
+- .plan.zones is array
+- .plan.zones[] is string
+- .plan.count is number
+- .plan.least_per_hour is number
+- .plan.most_per_hour is number
+- .run is string
+- .created is number
+- .machines is array
+- .machines[] is object
+- .machines[].project is string
+- .machines[].zone is string
+- .machines[].name is string
+- .machines[].machine_type is string
+- .machines[].spot is boolean
+- .machines[].price is number
+- .machines[].run is string
+- .machines[].request_id is string
+- .machines[].requested_at is string
+- .machines[].state is string
+- .machines[].internal_ip is string
+- .machines[].public_ip
+- .cost_per_hour is number
+- .refusals is array
+- .refusals[] is object
+- .refusals[].zone is string
+- .refusals[].reason is string
+- .refusals[].message is string
+- .error
+gpuradar find --delete --yes --json:
+- exits 0
+- . is object
+- .machines is array
+- .machines[] is object
+- .machines[].project is string
+- .machines[].zone is string
+- .machines[].name is string
+- .machines[].machine_type is string
+- .machines[].spot is boolean
+- .machines[].price is number
+- .machines[].run is string
+- .machines[].request_id is string
+- .machines[].requested_at is string
+- .machines[].state is string
+- .machines[].internal_ip is string
+- .machines[].public_ip
+- .machines[].result is string
+- .machines[].why is string
+- .remaining is array
+- .damaged is array
+- .error

@@ -1,0 +1,912 @@
+# Recorded from 6f59c14. Never edited.
+gpuradar:Catalog:
+- takes store as argument 1
+- takes store=
+- requires store
+- takes version as argument 2
+- takes version=
+- takes warn=
+- has manifest
+- has version
+- has providers
+- has query
+- has versions
+- has diff
+- has history
+- has checked_at
+- has names
+- has refreshed
+gpuradar:Catalog.query:
+- takes **keywords
+gpuradar:Catalog.versions: []
+gpuradar:Catalog.diff:
+- takes a as argument 1
+- takes a=
+- takes b as argument 2
+- takes b=
+- takes **keywords
+gpuradar:Catalog.history:
+- takes since as argument 1
+- takes since=
+- takes until as argument 2
+- takes until=
+- takes every=
+- takes progress=
+- takes **keywords
+gpuradar:Catalog.checked_at:
+- takes offer as argument 1
+- takes offer=
+- requires offer
+gpuradar:Catalog.names: []
+gpuradar:Catalog.refreshed: []
+gpuradar:CatalogError:
+- subclass of GpuradarError
+- subclass of Exception
+- subclass of BaseException
+gpuradar:CatalogWarning:
+- subclass of UserWarning
+- subclass of Warning
+- subclass of Exception
+- subclass of BaseException
+gpuradar:Changed:
+- takes before as argument 1
+- takes before=
+- requires before
+- takes after as argument 2
+- takes after=
+- requires after
+- subclass of tuple
+- has after
+- has before
+gpuradar:Diff:
+- takes before as argument 1
+- takes before=
+- requires before
+- takes after as argument 2
+- takes after=
+- requires after
+- takes added as argument 3
+- takes added=
+- requires added
+- takes removed as argument 4
+- takes removed=
+- requires removed
+- takes changed as argument 5
+- takes changed=
+- requires changed
+- subclass of tuple
+- has added
+- has after
+- has before
+- has changed
+- has removed
+gpuradar:Filters:
+- key allowed_flags
+- key availability
+- key cpu_arch
+- key gpu_form
+- key gpu_name
+- key gpu_vendor
+- key instance_name
+- key max_compute_capability
+- key max_cpu
+- key max_disk_size
+- key max_gpu_count
+- key max_gpu_memory
+- key max_memory
+- key max_price
+- key max_price_per_gpu
+- key max_total_gpu_memory
+- key min_compute_capability
+- key min_cpu
+- key min_disk_size
+- key min_gpu_count
+- key min_gpu_memory
+- key min_memory
+- key min_price
+- key min_price_per_gpu
+- key min_total_gpu_memory
+- key provider
+- key region
+- key spot
+- key variant
+- key zone
+gpuradar:GpuradarError:
+- subclass of Exception
+- subclass of BaseException
+gpuradar:History:
+- takes points as argument 1
+- takes points=
+- requires points
+- takes until as argument 2
+- takes until=
+- requires until
+- subclass of tuple
+- has points
+- has until
+- has low
+- has high
+- has current
+- has cheaper_share
+gpuradar:InputError:
+- subclass of GpuradarError
+- subclass of ValueError
+- subclass of Exception
+- subclass of BaseException
+gpuradar:Offer:
+- takes provider as argument 1
+- takes provider=
+- requires provider
+- takes instance_name as argument 2
+- takes instance_name=
+- requires instance_name
+- takes region as argument 3
+- takes region=
+- requires region
+- takes price as argument 4
+- takes price=
+- requires price
+- takes spot as argument 5
+- takes spot=
+- takes zone as argument 6
+- takes zone=
+- takes variant as argument 7
+- takes variant=
+- takes cpu as argument 8
+- takes cpu=
+- takes memory as argument 9
+- takes memory=
+- takes cpu_arch as argument 10
+- takes cpu_arch=
+- takes disk_size as argument 11
+- takes disk_size=
+- takes gpu_count as argument 12
+- takes gpu_count=
+- takes gpu_name as argument 13
+- takes gpu_name=
+- takes gpu_memory as argument 14
+- takes gpu_memory=
+- takes gpu_vendor as argument 15
+- takes gpu_vendor=
+- takes gpu_form as argument 16
+- takes gpu_form=
+- takes availability as argument 17
+- takes availability=
+- takes currency as argument 18
+- takes currency=
+- takes native_price as argument 19
+- takes native_price=
+- subclass of tuple
+- has availability
+- has cpu
+- has cpu_arch
+- has currency
+- has disk_size
+- has gpu_count
+- has gpu_form
+- has gpu_memory
+- has gpu_name
+- has gpu_vendor
+- has instance_name
+- has memory
+- has native_price
+- has price
+- has provider
+- has region
+- has spot
+- has variant
+- has zone
+- has identity
+- has key
+- has market
+- has price_per_gpu
+gpuradar:Point:
+- takes time as argument 1
+- takes time=
+- requires time
+- takes version as argument 2
+- takes version=
+- requires version
+- takes offer as argument 3
+- takes offer=
+- requires offer
+- subclass of tuple
+- has offer
+- has time
+- has version
+- has price
+gpuradar:StoreError:
+- subclass of GpuradarError
+- subclass of Exception
+- subclass of BaseException
+gpuradar:UnreachableStoreError:
+- subclass of StoreError
+- subclass of GpuradarError
+- subclass of Exception
+- subclass of BaseException
+gpuradar:query:
+- takes **keywords
+gpuradar.sizing:Fit:
+- takes model as argument 1
+- takes model=
+- requires model
+- takes workload as argument 2
+- takes workload=
+- requires workload
+- takes offers as argument 3
+- takes offers=
+- requires offers
+- takes left_out as argument 4
+- takes left_out=
+- requires left_out
+- takes reason as argument 5
+- takes reason=
+- takes message as argument 6
+- takes message=
+- takes nearest as argument 7
+- takes nearest=
+- has model
+- has workload
+- has offers
+- has left_out
+- has reason
+- has message
+- has nearest
+- has best
+- has need
+- has notes
+gpuradar.sizing:Model:
+- takes parameters as argument 1
+- takes parameters=
+- requires parameters
+- takes weights as argument 2
+- takes weights=
+- requires weights
+- takes dtype as argument 3
+- takes dtype=
+- requires dtype
+- takes architecture as argument 4
+- takes architecture=
+- requires architecture
+- takes notes as argument 5
+- takes notes=
+- has parameters
+- has weights
+- has dtype
+- has architecture
+- has notes
+gpuradar.sizing:Need:
+- takes weights as argument 1
+- takes weights=
+- requires weights
+- takes kv_cache as argument 2
+- takes kv_cache=
+- takes gradients as argument 3
+- takes gradients=
+- takes optimizer as argument 4
+- takes optimizer=
+- takes activations as argument 5
+- takes activations=
+- takes overhead as argument 6
+- takes overhead=
+- takes headroom as argument 7
+- takes headroom=
+- subclass of tuple
+- has activations
+- has gradients
+- has headroom
+- has kv_cache
+- has optimizer
+- has overhead
+- has weights
+- has total
+gpuradar.sizing:Placement:
+- takes offer as argument 1
+- takes offer=
+- requires offer
+- takes gpus_per_worker as argument 2
+- takes gpus_per_worker=
+- requires gpus_per_worker
+- takes gpus_used as argument 3
+- takes gpus_used=
+- requires gpus_used
+- takes need as argument 4
+- takes need=
+- requires need
+- takes capacity as argument 5
+- takes capacity=
+- requires capacity
+- takes load as argument 6
+- takes load=
+- requires load
+- subclass of tuple
+- has capacity
+- has gpus_per_worker
+- has gpus_used
+- has load
+- has need
+- has offer
+gpuradar.sizing:Workload:
+- takes task as argument 1
+- takes task=
+- takes context as argument 2
+- takes context=
+- takes batch as argument 3
+- takes batch=
+- takes workers as argument 4
+- takes workers=
+- takes cpu as argument 5
+- takes cpu=
+- takes kv_dtype as argument 6
+- takes kv_dtype=
+- takes lora_rank as argument 7
+- takes lora_rank=
+- takes headroom as argument 8
+- takes headroom=
+- has task
+- has context
+- has batch
+- has workers
+- has cpu
+- has kv_dtype
+- has lora_rank
+- has headroom
+gpuradar.sizing:describe:
+- takes source as argument 1
+- takes source=
+- takes params=
+- takes size=
+- takes dtype=
+gpuradar.sizing:fit:
+- takes catalog as argument 1
+- takes catalog=
+- requires catalog
+- takes model as argument 2
+- takes model=
+- requires model
+- takes workload as argument 3
+- takes workload=
+- takes budget=
+- takes **keywords
+gpuradar.sizing:need:
+- takes model as argument 1
+- takes model=
+- requires model
+- takes workload as argument 2
+- takes workload=
+- requires workload
+- takes gpus as argument 3
+- takes gpus=
+gpuradar.torchx:NamedResource:
+- takes name as argument 1
+- takes name=
+- requires name
+- takes cpu as argument 2
+- takes cpu=
+- requires cpu
+- takes gpu as argument 3
+- takes gpu=
+- requires gpu
+- takes memMB as argument 4
+- takes memMB=
+- requires memMB
+- takes capabilities as argument 5
+- takes capabilities=
+- requires capabilities
+- takes devices as argument 6
+- takes devices=
+- requires devices
+- takes memory_basis as argument 7
+- takes memory_basis=
+- requires memory_basis
+- takes offer as argument 8
+- takes offer=
+- requires offer
+- has name
+- has cpu
+- has gpu
+- has memMB
+- has capabilities
+- has devices
+- has memory_basis
+- has offer
+- has arguments
+- has to_torchx
+gpuradar.torchx:NamedResource.to_torchx: []
+gpuradar.torchx:NoResourceError:
+- subclass of GpuradarError
+- subclass of LookupError
+- subclass of Exception
+- subclass of BaseException
+gpuradar.torchx:Selection:
+- takes resources as argument 1
+- takes resources=
+- requires resources
+- takes left_out as argument 2
+- takes left_out=
+- requires left_out
+- subclass of tuple
+- has left_out
+- has resources
+gpuradar.torchx:cheapest:
+- takes catalog as argument 1
+- takes catalog=
+- requires catalog
+- takes **keywords
+gpuradar.torchx:named_resources:
+- takes catalog as argument 1
+- takes catalog=
+- requires catalog
+- takes unpriced=
+- takes **keywords
+gpuradar.torchx:write_module:
+- takes resources as argument 1
+- takes resources=
+- requires resources
+- takes file as argument 2
+- takes file=
+- requires file
+gpuradar.torchx:write_package:
+- takes resources as argument 1
+- takes resources=
+- requires resources
+- takes folder as argument 2
+- takes folder=
+- requires folder
+- takes name as argument 3
+- takes name=
+gpuradar.invoice:Comparison:
+- takes month as argument 1
+- takes month=
+- requires month
+- takes project as argument 2
+- takes project=
+- requires project
+- takes su_type as argument 3
+- takes su_type=
+- requires su_type
+- takes gpu_type as argument 4
+- takes gpu_type=
+- requires gpu_type
+- takes gpu_hours as argument 5
+- takes gpu_hours=
+- requires gpu_hours
+- takes billed as argument 6
+- takes billed=
+- requires billed
+- takes cloud_cost as argument 7
+- takes cloud_cost=
+- requires cloud_cost
+- takes offer as argument 8
+- takes offer=
+- requires offer
+- takes reason as argument 9
+- takes reason=
+- requires reason
+- subclass of tuple
+- has billed
+- has cloud_cost
+- has gpu_hours
+- has gpu_type
+- has month
+- has offer
+- has project
+- has reason
+- has su_type
+gpuradar.invoice:Gap:
+- takes month as argument 1
+- takes month=
+- requires month
+- takes project as argument 2
+- takes project=
+- requires project
+- takes su_type as argument 3
+- takes su_type=
+- requires su_type
+- takes gpu_type as argument 4
+- takes gpu_type=
+- requires gpu_type
+- takes gpu_resource as argument 5
+- takes gpu_resource=
+- requires gpu_resource
+- takes pods as argument 6
+- takes pods=
+- requires pods
+- takes su_hours as argument 7
+- takes su_hours=
+- requires su_hours
+- takes gpu_hours as argument 8
+- takes gpu_hours=
+- requires gpu_hours
+- takes would_cost as argument 9
+- takes would_cost=
+- requires would_cost
+- takes reason as argument 10
+- takes reason=
+- requires reason
+- subclass of tuple
+- has gpu_hours
+- has gpu_resource
+- has gpu_type
+- has month
+- has pods
+- has project
+- has reason
+- has su_hours
+- has su_type
+- has would_cost
+gpuradar.invoice:Invoice:
+- takes cluster as argument 1
+- takes cluster=
+- requires cluster
+- takes months as argument 2
+- takes months=
+- requires months
+- takes outages as argument 3
+- takes outages=
+- requires outages
+- takes unpriced as argument 4
+- takes unpriced=
+- takes unbilled as argument 5
+- takes unbilled=
+- takes gpu_use as argument 6
+- takes gpu_use=
+- takes warnings as argument 7
+- takes warnings=
+- has cluster
+- has months
+- has outages
+- has unpriced
+- has unbilled
+- has gpu_use
+- has warnings
+- has lines
+- has total
+gpuradar.invoice:Line:
+- takes month as argument 1
+- takes month=
+- requires month
+- takes project as argument 2
+- takes project=
+- requires project
+- takes su_type as argument 3
+- takes su_type=
+- requires su_type
+- takes su_hours as argument 4
+- takes su_hours=
+- requires su_hours
+- takes rate as argument 5
+- takes rate=
+- requires rate
+- takes cost as argument 6
+- takes cost=
+- requires cost
+- subclass of tuple
+- has cost
+- has month
+- has project
+- has rate
+- has su_hours
+- has su_type
+gpuradar.invoice:PodRow:
+- takes segment as argument 1
+- takes segment=
+- requires segment
+- takes seconds as argument 2
+- takes seconds=
+- requires seconds
+- takes charge as argument 3
+- takes charge=
+- requires charge
+- subclass of tuple
+- has charge
+- has seconds
+- has segment
+gpuradar.invoice:bill:
+- takes metrics as argument 1
+- takes metrics=
+- requires metrics
+- takes rates as argument 2
+- takes rates=
+- requires rates
+- takes outages as argument 3
+- takes outages=
+- takes gpus=
+- takes node_map=
+- takes services=
+- takes class_namespaces=
+- takes bill_zero_requests=
+gpuradar.invoice:compare:
+- takes invoice as argument 1
+- takes invoice=
+- requires invoice
+- takes catalog as argument 2
+- takes catalog=
+- requires catalog
+- takes spot=
+- takes provider=
+gpuradar.invoice:write_reports:
+- takes invoice as argument 1
+- takes invoice=
+- requires invoice
+- takes folder as argument 2
+- takes folder=
+- requires folder
+- takes comparison as argument 3
+- takes comparison=
+- takes overwrite=
+- takes now=
+gpuradar.inputs.values:DateOrder: []
+gpuradar.inputs.values:DecimalMark: []
+gpuradar.inputs.values:boolean:
+- takes value as argument 1
+- takes value=
+- requires value
+gpuradar.inputs.values:duration:
+- takes value as argument 1
+- takes value=
+- requires value
+gpuradar.inputs.values:gigabytes:
+- takes value as argument 1
+- takes value=
+- requires value
+- takes mark as argument 2
+- takes mark=
+gpuradar.inputs.values:moment:
+- takes value as argument 1
+- takes value=
+- requires value
+- takes now as argument 2
+- takes now=
+- takes order as argument 3
+- takes order=
+gpuradar.inputs.values:money:
+- takes value as argument 1
+- takes value=
+- requires value
+- takes mark as argument 2
+- takes mark=
+gpuradar.inputs.values:number:
+- takes value as argument 1
+- takes value=
+- requires value
+- takes mark as argument 2
+- takes mark=
+gpuradar.inputs.values:percent:
+- takes value as argument 1
+- takes value=
+- requires value
+- takes mark as argument 2
+- takes mark=
+gpuradar.providers.azure:collect:
+- takes context as argument 1
+- takes context=
+- requires context
+gpuradar.providers.gcp:collect:
+- takes context as argument 1
+- takes context=
+- requires context
+gpuradar.launch.create:Launch:
+- takes compute as argument 1
+- takes compute=
+- requires compute
+- takes plan as argument 2
+- takes plan=
+- requires plan
+- takes records as argument 3
+- takes records=
+- requires records
+- takes report as argument 4
+- takes report=
+- has compute
+- has plan
+- has records
+- has report
+- has id
+- has refusals
+- has machines
+- has created
+- has run
+gpuradar.launch.create:Launch.run:
+- takes seconds as argument 1
+- takes seconds=
+gpuradar.launch.request:Request:
+- takes project=
+- takes machine_type=
+- takes gpu=
+- takes gpus=
+- takes count=
+- takes zones=
+- takes spot=
+- takes name=
+- takes image_project=
+- takes image_family=
+- takes disk_type=
+- takes disk_size=
+- takes network=
+- takes subnet=
+- takes public_ip=
+- takes tags=
+- takes service_account=
+- takes scopes=
+- has count
+- has disk_size
+- has disk_type
+- has gpu
+- has gpus
+- has image_family
+- has image_project
+- has machine_type
+- has name
+- has network
+- has project
+- has public_ip
+- has scopes
+- has service_account
+- has spot
+- has subnet
+- has tags
+- has zones
+gpuradar.launch.compute:Compute:
+- takes project as argument 1
+- takes project=
+- takes http as argument 2
+- takes http=
+- takes secrets as argument 3
+- takes secrets=
+gpuradar.launch.delete:delete:
+- takes compute as argument 1
+- takes compute=
+- requires compute
+- takes records as argument 2
+- takes records=
+- requires records
+- takes machines as argument 3
+- takes machines=
+- requires machines
+- takes seconds as argument 4
+- takes seconds=
+- takes report as argument 5
+- takes report=
+gpuradar.launch.plan:plan:
+- takes findings as argument 1
+- takes findings=
+- requires findings
+- takes max_price as argument 2
+- takes max_price=
+gpuradar.launch.records:Records:
+- takes folder as argument 1
+- takes folder=
+gpuradar.launch.request:read_gpu_config:
+- takes path as argument 1
+- takes path=
+- requires path
+gpuradar.launch.search:search:
+- takes compute as argument 1
+- takes compute=
+- requires compute
+- takes request as argument 2
+- takes request=
+- requires request
+- takes catalog as argument 3
+- takes catalog=
+gpuradar.pipeline.collect:collect:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes provider as argument 2
+- takes provider=
+- requires provider
+- takes run as argument 3
+- takes run=
+- requires run
+- takes deadline as argument 4
+- takes deadline=
+- requires deadline
+- takes only_due=
+- takes progress=
+gpuradar.pipeline.collect:record_crash:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes provider as argument 2
+- takes provider=
+- requires provider
+- takes run as argument 3
+- takes run=
+- requires run
+- takes error as argument 4
+- takes error=
+- requires error
+gpuradar.pipeline.deployment:Deployment:
+- takes blobs as argument 1
+- takes blobs=
+- requires blobs
+- takes table as argument 2
+- takes table=
+- requires table
+- takes config as argument 3
+- takes config=
+- requires config
+- takes secrets as argument 4
+- takes secrets=
+- takes endpoint as argument 5
+- takes endpoint=
+- takes clock as argument 6
+- takes clock=
+- takes local as argument 7
+- takes local=
+- takes show as argument 8
+- takes show=
+gpuradar.pipeline.deployment:Deployment.in_folder:
+- takes folder as argument 1
+- takes folder=
+- requires folder
+- takes config as argument 2
+- takes config=
+- requires config
+gpuradar.pipeline.diff:availability:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes provider as argument 2
+- takes provider=
+- requires provider
+- takes deadline as argument 3
+- takes deadline=
+- requires deadline
+gpuradar.pipeline.diff:prices:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes provider as argument 2
+- takes provider=
+- requires provider
+- takes deadline as argument 3
+- takes deadline=
+- requires deadline
+gpuradar.pipeline.notify:deliver:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes deadline as argument 2
+- takes deadline=
+- requires deadline
+- takes provider as argument 3
+- takes provider=
+gpuradar.pipeline.plan:plan:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes only_due=
+- requires only_due
+- takes providers=
+gpuradar.pipeline.prune:prune:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes deadline as argument 2
+- takes deadline=
+- requires deadline
+gpuradar.pipeline.publish:publish:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes page as argument 2
+- takes page=
+gpuradar.pipeline.run:run:
+- takes deployment as argument 1
+- takes deployment=
+- requires deployment
+- takes providers as argument 2
+- takes providers=
+- takes only_due=
+- takes watcher=
+- takes run_id=
+- takes page=
+gpuradar.pipeline.stack:open_stack:
+- takes name as argument 1
+- takes name=
+- requires name
+- takes region as argument 2
+- takes region=
