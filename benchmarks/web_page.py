@@ -12,8 +12,8 @@ from random import Random
 from gpuradar.catalog import writer
 from gpuradar.clock import utcnow
 from gpuradar.config.model import Config
+from gpuradar.deployment.model import Deployment
 from gpuradar.offers.offer import Offer
-from gpuradar.pipeline.deployment import Deployment
 from gpuradar.web import site
 from tests.support.browser import chromium
 

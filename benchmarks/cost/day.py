@@ -30,10 +30,9 @@ from gpuradar.lambdas import runtime
 from gpuradar.notify.connect import connect
 from gpuradar.notify.settings import SlackSettings
 from gpuradar.offers.collection import Collection
-from gpuradar.pipeline import notify
-from gpuradar.pipeline.stack_secrets import KEYS
+from gpuradar.pipeline.notify import delivery as notify
 from gpuradar.providers.registry import PROVIDERS, Provider
-from gpuradar.store.table import Put
+from gpuradar.state.secret_names import add_name
 from tests.support.network import CLOSED_PORT
 from tests.support.template import DEFINITION
 
@@ -89,7 +88,7 @@ class Day:
         for name in self.clouds:
             for variable in PROVIDERS[name].keys[:1]:
                 self.services.secrets[f"{PREFIX}/{name}/{variable}"] = "made-up-key"
-                stack.table.commit(Put(KEYS, variable, {"scope": name}))
+                add_name(stack.table, name, variable)
         if versions := stack.config.retention.versions:
             kept = ("catalog/offers/", "catalog/manifests/", "private/offers/")
             self.services.lifetimes = {**self.services.lifetimes, **dict.fromkeys(kept, versions / DAY)}

@@ -8,7 +8,7 @@ from datetime import timedelta
 from benchmarks.cost.day import DAY, STANDING, TICKS, Day
 from benchmarks.cost.functions import FUNCTIONS
 from benchmarks.cost.meter import PRICES, Counts, dollars, monthly
-from gpuradar.clock import span
+from gpuradar.wording import span
 
 INTERVALS = [timedelta(minutes=minutes) for minutes in (5, 15, 30, 60, 120, 360, 1440)]
 

@@ -21,12 +21,12 @@ from gpuradar.config.loader import STORED
 from gpuradar.config.model import Config
 from gpuradar.demo.cloud import SLACK_WEBHOOK
 from gpuradar.demo.server import Response, Server
+from gpuradar.deployment.model import Deployment
 from gpuradar.pipeline import diff
 from gpuradar.pipeline.collect import collect
-from gpuradar.pipeline.deployment import Deployment
-from gpuradar.pipeline.heads import read_head
-from gpuradar.pipeline.timeline import MOST_STEPS
+from gpuradar.pipeline.diff.timeline import MOST_STEPS
 from gpuradar.providers.registry import Provider
+from gpuradar.state.heads import read_head
 from tests.support import storm
 from tests.support.gcp import service_account_key
 from tests.support.pipeline import listing
@@ -86,7 +86,7 @@ class Bench:
         _version(stack, name, storm.storm(offers))
         for function in ("DiffPrices", "DiffAvailability"):
             self.measure(function, f"{name}, 200 rules, {MOST_STEPS} versions", "backlog", name)
-        _expect("alerts", len(stack.outbox.entries()), storm.RULES)
+        _expect("alerts", len(stack.outbox.waiting()), storm.RULES)
 
     def cpu_backlog(self, name):
         """A rule that names instances reads the CPU machines' files too, which are twenty times as large."""
@@ -111,7 +111,7 @@ class Bench:
         _version(stack, name, offers)
         for family in (diff.prices, diff.availability):
             family(stack, name, Deadline(LONGEST_STEP))
-        for entry in stack.outbox.entries():
+        for entry in stack.outbox.waiting():
             stack.outbox.delivered(entry, stack.clock())
         return stack, offers
 

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 from benchmarks.one_reader import _peak_megabytes
 from gpuradar.config.loader import load_stored
-from gpuradar.pipeline.deployment import SQLITE_FILE, Deployment
+from gpuradar.deployment.model import SQLITE_FILE, Deployment
 from gpuradar.store.dynamodb import DynamoTable
 from gpuradar.store.folder import FolderBlobs
 from gpuradar.store.sqlite import SqliteTable

@@ -4,8 +4,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from gpuradar.lambdas import flow
 from gpuradar.lambdas.runtime import Event, deadline, deployment, logger, step
-from gpuradar.pipeline.prune import prune
 from gpuradar.pipeline.publish import publish
+from gpuradar.pipeline.publish.pruning import prune
 from gpuradar.web import site
 
 

@@ -32,7 +32,8 @@ def handler(event: dict[str, Any], context: object) -> None:
 
 def _set_up(name: str) -> dict[str, str]:
     import gpuradar.lambdas.runtime  # noqa: F401
-    from gpuradar.pipeline.stack import NOT_FOUND_PAGE, write_pointer
+    from gpuradar.catalog.privacy import is_private
+    from gpuradar.deployment.stack import NOT_FOUND_PAGE, write_pointer
     from gpuradar.providers.registry import PROVIDERS
     from gpuradar.store.s3 import S3Blobs
 
@@ -40,13 +41,13 @@ def _set_up(name: str) -> dict[str, str]:
     write_pointer(blobs, name, os.environ["AWS_REGION"])
     blobs.put(NOT_FOUND_PAGE, b"Not found\n", mutable=True)  # or a key that comes later would stay missing in caches
     # For the Glue table, so that a new cloud needs no change to the template.
-    return {"Clouds": ",".join(provider.name for provider in PROVIDERS.values() if not provider.private)}
+    return {"Clouds": ",".join(name for name in PROVIDERS if not is_private(name))}
 
 
 def _clear_up() -> None:
     """A first deployment that rolls back deletes the bucket, which S3 refuses while our two files are in it."""
     try:
-        from gpuradar.pipeline.stack import NOT_FOUND_PAGE, POINTER
+        from gpuradar.deployment.stack import NOT_FOUND_PAGE, POINTER
         from gpuradar.store.s3 import S3Blobs
 
         blobs = S3Blobs(f"s3://{os.environ['GPURADAR_BUCKET']}")

@@ -11,7 +11,7 @@ import pytest
 
 from gpuradar.config.loader import STORED
 from gpuradar.demo.cloud import SLACK_WEBHOOK, SampleCloud
-from gpuradar.pipeline.stack import NOT_FOUND_PAGE, POINTER, open_stack
+from gpuradar.deployment.stack import NOT_FOUND_PAGE, POINTER, open_stack
 from gpuradar.providers.registry import PROVIDERS
 from tests.support.emulator import REGION, Execution, Project, aws_client, emulator, fence
 

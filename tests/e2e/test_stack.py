@@ -10,13 +10,12 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
-from gpuradar.alerts.outbox import DEAD
 from gpuradar.catalog import layout
 from gpuradar.demo.cloud import SLACK_WEBHOOK
 from gpuradar.demo.server import Response
-from gpuradar.pipeline.heads import read_head
-from gpuradar.pipeline.stack import NOT_FOUND_PAGE, POINTER, stack_of_bucket
+from gpuradar.deployment.stack import NOT_FOUND_PAGE, POINTER, stack_of_bucket
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state.heads import read_head
 from gpuradar.store.table import Put
 from tests.support import slash
 from tests.support.emulator import TOOLS, Execution, Project, wait_for
@@ -292,7 +291,7 @@ def test_an_offer_coming_into_stock_reaches_slack(deployed, refusals):
     assert "gpu_8x_h100_sxm5" in message
     assert sum(request.path.startswith("hooks.") for request in deployed.cloud.requests) == len(refusals) + 1
     assert [line["alerts"] for line in deployed.log(execution, "DiffAvailability")] == [1]
-    assert deployed.stack.deployment().outbox.entries() == []
+    assert deployed.stack.deployment().outbox.waiting() == []
 
 
 def test_alerts_reach_the_stack_s_topic_and_the_default_bus_while_slack_s_is_a_dead_letter(deployed):
@@ -305,7 +304,7 @@ def test_alerts_reach_the_stack_s_topic_and_the_default_bus_while_slack_s_is_a_d
     drop(deployed)
     deployed.run(providers=["aws"])
     outbox = deployed.stack.deployment().outbox
-    assert {entry.destination for entry in outbox.entries("sent")} == {"mail", "bus"}
+    assert {entry.destination for entry in outbox.sent()} == {"mail", "bus"}
     status = deployed.gpuradar("status", *STACK)
     assert [one["provider"] for one in status["providers"] if one["offers"]] == ["aws"]
     assert [letter["destination"] for letter in status["dead_letters"]] == ["slack"]
@@ -313,7 +312,7 @@ def test_alerts_reach_the_stack_s_topic_and_the_default_bus_while_slack_s_is_a_d
 
     del deployed.cloud.routes[0]
     deployed.command("dead-letters", "resend", *STACK)
-    assert (len(deployed.messages()), outbox.entries(DEAD)) == (1, [])
+    assert (len(deployed.messages()), outbox.dead()) == (1, [])
 
 
 def test_a_signed_watch_alerts_its_channel_and_a_wrongly_signed_one_gets_401(deployed):

@@ -12,11 +12,11 @@ from gpuradar.catalog.reader import Catalog
 from gpuradar.clock import Deadline
 from gpuradar.pipeline import diff
 from gpuradar.pipeline.collect import collect
-from gpuradar.pipeline.heads import read_head
 from gpuradar.pipeline.notify import deliver
 from gpuradar.pipeline.plan import plan
 from gpuradar.pipeline.publish import publish
 from gpuradar.pipeline.run import run
+from gpuradar.state.heads import read_head
 from tests.support.faults import Killed, Tap, receive_messages, restorer
 from tests.support.offers import cpu, gpu
 from tests.support.pipeline import deployment, listing
@@ -141,7 +141,7 @@ class Stage:
             del row["changed_at"]
         assert rows == {offer.key: offer.to_json() for offer in offers if offer.has_accelerator}
         left = plan(self.live, only_due=True, providers=["aws"])
-        assert (left.tasks, left.publish, self.live.outbox.entries()) == ([], False, [])
+        assert (left.tasks, left.publish, self.live.outbox.waiting()) == ([], False, [])
 
 
 def listing_without_remote(offers):

@@ -15,10 +15,11 @@ from gpuradar.demo.cloud import SLACK_WEBHOOK
 from gpuradar.demo.server import Response
 from gpuradar.offers.collection import Collection, Failure
 from gpuradar.offers.offer import Offer
-from gpuradar.pipeline import diff, timeline
-from gpuradar.pipeline.heads import read_head
-from gpuradar.pipeline.health import FAILURES_TO_ALERT
+from gpuradar.pipeline import diff
+from gpuradar.pipeline.collect.health import FAILURES_TO_ALERT
+from gpuradar.pipeline.diff import timeline
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state.heads import read_head
 from gpuradar.store.table import Put
 from tests.support import storm
 from tests.support.gcp import service_account_key
@@ -122,7 +123,7 @@ def test_the_most_destinations_all_refusing_at_length_leave_items_and_states_sma
     for reply in (offers, storm.storm(offers)):
         script.set("aws", reply)
         stack.tick("aws")
-    assert len(stack.stores.outbox.entries("dead")) >= 10 * MOST_DESTINATIONS
+    assert len(stack.stores.outbox.dead()) >= 10 * MOST_DESTINATIONS
     stack.assert_within_limits()
 
 

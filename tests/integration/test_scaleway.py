@@ -6,7 +6,7 @@ import pytest
 
 from gpuradar.catalog.reader import Catalog
 from gpuradar.config.model import Config
-from gpuradar.pipeline.deployment import Deployment
+from gpuradar.deployment.model import Deployment
 from gpuradar.pipeline.run import run
 
 

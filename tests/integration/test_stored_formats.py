@@ -10,12 +10,11 @@ from decimal import Decimal
 import pytest
 
 from gpuradar import Catalog
-from gpuradar.alerts.outbox import DEAD, SENT
 from gpuradar.config.loader import load_stored
+from gpuradar.deployment.model import SQLITE_FILE
 from gpuradar.offers.offer import cheapest_first
-from gpuradar.pipeline import mutes
-from gpuradar.pipeline.deployment import SQLITE_FILE
 from gpuradar.pipeline.run import run
+from gpuradar.state import mutes
 from gpuradar.store.table import Put
 from gpuradar.web import site
 from tests.support.offers import cpu
@@ -62,7 +61,7 @@ def test_every_version_reads_whole(opened):
 def test_rules_watches_mutes_and_messages_are_all_there(opened):
     assert [rule.name for rule in opened.rules()] == ["drops", "stock", "gone", "new", "watch:b200-3f2a9c"]
     assert [mute.channel for mute in mutes.in_force(opened.table, opened.clock())] == ["C0DEALS"]
-    (sent,), (dead,) = opened.outbox.entries(SENT), opened.outbox.entries(DEAD)
+    (sent,), (dead,) = opened.outbox.sent(), opened.outbox.dead()
     (drop,), (stock,) = opened.outbox.alert(sent).hits, opened.outbox.alert(dead).hits
     assert (drop.offer, drop.old_price, dead.destination, stock.offer) == (FIRED, 10, "hook", EURO)
 
@@ -78,7 +77,7 @@ def test_the_waiting_message_is_delivered_and_nothing_fires_again(opened, script
 def test_peaks_cooldowns_stock_and_the_gates_doubts_carry_on(opened, script):
     aws = [FIRED._replace(price=Decimal("7.5")), SLIDING._replace(price=Decimal(9)), SUSPECT, cpu()]
     go(opened, script, aws=aws, scaleway=[EURO._replace(availability="unavailable")])
-    alerts = {entry.rule: opened.outbox.alert(entry) for entry in opened.outbox.entries(SENT)}
+    alerts = {entry.rule: opened.outbox.alert(entry) for entry in opened.outbox.sent()}
     assert [(hit.offer.region, hit.old_price) for hit in alerts["drops"].hits] == [("us-east-2", 10), ("us-west-2", 10)]
     assert [hit.offer.provider for hit in alerts["gone"].hits] == ["scaleway"]
     assert Catalog(opened.blobs).query(instance_name=MISSED.instance_name) == []

@@ -8,8 +8,9 @@ from dataclasses import replace
 from itertools import count
 from types import SimpleNamespace
 
-from gpuradar.pipeline import notify, run
-from gpuradar.pipeline.deployment import Deployment
+from gpuradar.deployment.model import Deployment
+from gpuradar.pipeline import run
+from gpuradar.pipeline.notify import delivery as notify
 from tests.support.pipeline import BUCKET, TABLE, Clock
 
 

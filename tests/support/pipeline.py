@@ -10,9 +10,10 @@ import pytest
 
 from gpuradar.clock import Deadline
 from gpuradar.config.model import Config
+from gpuradar.deployment.model import SQLITE_FILE, Deployment
+from gpuradar.deployment.secrets import EnvironmentSecrets
 from gpuradar.offers.collection import Collection, Failure, Reading
 from gpuradar.pipeline.collect import collect
-from gpuradar.pipeline.deployment import SQLITE_FILE, Deployment, EnvironmentSecrets
 from gpuradar.providers.registry import PROVIDERS, Provider
 from gpuradar.store.dynamodb import DynamoTable
 from gpuradar.store.folder import FolderBlobs
@@ -111,7 +112,7 @@ def collect_once(deployment, provider="aws", run=None, **options):
 
 def queued(deployment):
     """The alerts in the outbox, oldest first."""
-    return [deployment.outbox.alert(entry) for entry in deployment.outbox.entries()]
+    return [deployment.outbox.alert(entry) for entry in deployment.outbox.waiting()]
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ import pytest
 from gpuradar.alerts.detectors import detect
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Step, changes_between, first_look
-from gpuradar.catalog.gate import Doubts, Verdict, judge
 from gpuradar.demo.server import Response, Server
 from gpuradar.offers.accelerators import model
 from gpuradar.offers.collection import EVERYWHERE, Collection
+from gpuradar.pipeline.collect.gate import Doubts, Verdict, judge
 from gpuradar.providers.context import failure_of
 from gpuradar.providers.http import Limits
 from gpuradar.providers.registry import PROVIDERS

@@ -9,7 +9,7 @@ import pytest
 import gpuradar
 from gpuradar import Catalog, CatalogError, CatalogWarning, InputError
 from gpuradar.catalog import layout, rows, versions
-from gpuradar.catalog.table import Table
+from gpuradar.catalog.offer_file import OfferFile
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import cheapest_first
 from tests.support.offers import cpu, gpu
@@ -61,7 +61,7 @@ def test_a_query_gives_what_filtering_and_sorting_every_offer_would(store, varia
 
 
 def test_a_file_that_is_out_of_order_loses_no_row_to_a_price_limit():
-    table = Table(rows.encode([gpu(9), gpu(8), gpu(7), gpu(1)]))
+    table = OfferFile(rows.encode([gpu(9), gpu(8), gpu(7), gpu(1)]))
     assert table.select(Filter(max_price=7)) == [gpu(1), gpu(7)]
 
 
@@ -70,7 +70,7 @@ def test_a_file_that_is_out_of_order_loses_no_row_to_a_price_limit():
 )
 def test_a_wrong_row_is_refused_even_if_no_query_would_return_it(old, new):
     with pytest.raises(ValueError, match=r"."):
-        Table(rows.encode([cpu(), gpu()]).replace(old, new))
+        OfferFile(rows.encode([cpu(), gpu()]).replace(old, new))
 
 
 def test_every_filter_of_gpuhunt_is_taken_with_its_enums(store):

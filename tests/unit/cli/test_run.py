@@ -139,7 +139,7 @@ def test_watch_keeps_to_the_intervals(gpuradar, cloud, monkeypatch):
         if len(asked) == 2:
             raise SystemExit
 
-    monkeypatch.setattr("gpuradar.cli.run.sleep", tick)
+    monkeypatch.setattr("gpuradar.pipeline.scheduler.sleep", tick)
     gpuradar(*RUN, "--watch")
     assert asked[0] == asked[1] > 0
 
@@ -195,9 +195,9 @@ def test_while_watching_a_hanging_provider_does_not_hold_up_the_next_look_at_ano
             raise SystemExit
 
     cloud.routes.insert(0, route)
-    monkeypatch.setattr("gpuradar.pipeline.heads.Health.is_due", lambda *_: not looked_again.is_set())
-    monkeypatch.setattr("gpuradar.cli.run.WATCH_TICK", 1)
-    monkeypatch.setattr("gpuradar.cli.run.sleep", stop_once_released)
+    monkeypatch.setattr("gpuradar.state.heads.Health.is_due", lambda *_: not looked_again.is_set())
+    monkeypatch.setattr("gpuradar.pipeline.scheduler.TICK_SECONDS", 1)
+    monkeypatch.setattr("gpuradar.pipeline.scheduler.sleep", stop_once_released)
     gpuradar(*RUN, "--watch")
     assert released[0]
 

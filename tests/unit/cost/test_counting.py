@@ -13,8 +13,8 @@ from benchmarks.cost.meter import GB, PRICES, Meter, dollars, monthly
 from benchmarks.cost.report import report
 from benchmarks.cost.resources import Resources
 from benchmarks.cost.services import Services, item_size
-from gpuradar.clock import span
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.wording import span
 from tests.support.template import ROOT
 
 AGE = 11.5 * 365 / 12

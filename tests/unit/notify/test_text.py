@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.notify import phrases
+from gpuradar import wording
 from gpuradar.notify.text import headline, plain
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu
@@ -88,11 +88,11 @@ def test_control_characters_are_removed_and_a_name_stays_on_its_line():
     [("1.097295", "$1.097"), ("21.957642", "$21.96"), ("3", "$3.00"), ("0.00042", "$0.00042"), ("1E+3", "$1,000.00")],
 )
 def test_money_keeps_four_digits_and_the_cents(amount, expected):
-    assert phrases.money(Decimal(amount)) == expected
+    assert wording.money(Decimal(amount)) == expected
 
 
 @pytest.mark.parametrize(
     ("fraction", "expected"), [("0.19986", "20%"), ("0.045", "4.5%"), ("0.997", "99.7%"), ("0.0001", "<0.1%")]
 )
 def test_a_percentage_is_not_rounded_to_nothing_or_everything(fraction, expected):
-    assert phrases.percent(Decimal(fraction)) == expected
+    assert wording.percent(Decimal(fraction)) == expected

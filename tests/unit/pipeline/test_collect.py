@@ -12,10 +12,11 @@ from gpuradar.catalog.files import read_file
 from gpuradar.clock import Deadline
 from gpuradar.offers.collection import Collection, Failure, Reading
 from gpuradar.pipeline.collect import collect, record_crash
-from gpuradar.pipeline.heads import read_head, read_log
-from gpuradar.pipeline.leases import LEASES
 from gpuradar.pipeline.publish import publish
 from gpuradar.providers.errors import NotTriedError, ProviderError, UnreachableError
+from gpuradar.state.heads import read_head
+from gpuradar.state.leases import LEASES
+from gpuradar.state.versions import read_log
 from gpuradar.store.claims import Claim
 from gpuradar.store.errors import StoreError
 from gpuradar.store.table import Put

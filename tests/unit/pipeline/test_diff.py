@@ -2,10 +2,13 @@ import pytest
 
 from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
-from gpuradar.pipeline import cursors, diff
-from gpuradar.pipeline.heads import read_head
+from gpuradar.pipeline import diff
+from gpuradar.pipeline.diff import cursors
+from gpuradar.pipeline.diff.timeline import MOST_STEPS
 from gpuradar.pipeline.plan import plan
-from gpuradar.pipeline.timeline import MOST_STEPS
+from gpuradar.state.cursors import Cursors
+from gpuradar.state.diffs import read_diffed
+from gpuradar.state.heads import read_head
 from tests.support.faults import Tap
 from tests.support.offers import gpu
 from tests.support.pipeline import collect_once, deployment, listing, queued, reconfigured
@@ -45,16 +48,16 @@ class Team:
         return names(self.diff())
 
     def is_behind(self):
-        marks, head = cursors.read_marks(self.live.table), read_head(self.live.table, "aws")
+        marks, head = read_diffed(self.live.table), read_head(self.live.table, "aws")
         return any(
-            marks[cursors.mark_key("aws", family)].is_behind(
-                head, cursors.rules_of(self.live.rules(), "aws", family), self.live.clock()
+            marks["aws", family].is_behind(
+                head.version, cursors.rules_of(self.live.rules(), "aws", family), self.live.clock()
             )
             for family in cursors.FAMILIES
         )
 
     def state_file(self, key):
-        return self.live.blobs.root / cursors.read_cursors(self.live.table, "cursors#aws#availability")[key].state
+        return self.live.blobs.root / Cursors(self.live.table, "aws", "availability").read(key).state
 
 
 def names(alerts):

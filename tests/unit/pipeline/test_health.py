@@ -1,8 +1,8 @@
 import pytest
 
 from gpuradar.pipeline.collect import record_crash
-from gpuradar.pipeline.heads import read_head
 from gpuradar.providers.errors import ProviderError, UnreachableError
+from gpuradar.state.heads import read_head
 from tests.support.offers import cpu, gpu
 from tests.support.pipeline import collect_once, deployment, listing, queued
 

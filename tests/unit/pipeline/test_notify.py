@@ -8,10 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from gpuradar.alerts.alert import Alert
-from gpuradar.alerts.outbox import DEAD, SENT
 from gpuradar.clock import Deadline
 from gpuradar.notify.destination import DeliveryError
-from gpuradar.pipeline import notify
+from gpuradar.pipeline.notify import delivery as notify
 from gpuradar.store import documents
 from gpuradar.store.claims import Claim
 from tests.support.pipeline import deployment
@@ -68,7 +67,7 @@ def test_each_destination_gets_each_alert_once_and_in_order(live, ends):
     queue(live, "2", "1", to=["slack", "bus", "slack"])
     assert [deliver(live), deliver(live)] == [(4, 0, 0), (0, 0, 0)]
     assert ends.got == {"slack": ["1", "2"], "eventbridge": ["1", "2"]}
-    assert len(live.outbox.entries(SENT)) == 4
+    assert len(live.outbox.sent()) == 4
 
 
 def test_a_providers_branch_delivers_only_its_own_alerts(live, ends):
@@ -82,7 +81,7 @@ def test_a_destination_that_is_down_neither_blocks_nor_repeats_the_others(live, 
     queue(live, "1", "2", to=["slack", "bus"])
     ends.replies["slack"] = [DOWN] * notify.ATTEMPTS
     assert deliver(live) == (2, 2, 0)
-    assert [entry.error for entry in live.outbox.entries()] == ["HTTP 503", None]
+    assert [entry.error for entry in live.outbox.waiting()] == ["HTTP 503", None]
     assert deliver(live) == (2, 0, 0)
     assert ends.got == {"slack": ["1", "2"], "eventbridge": ["1", "2"]}
 
@@ -141,13 +140,13 @@ def test_a_refused_message_is_a_dead_letter_until_it_is_revived(live, ends):
     queue(live, "1", "2", to=["slack", "bus"])
     ends.replies["slack"] = [REFUSED]
     assert [deliver(live), deliver(live)] == [(3, 0, 1), (0, 0, 0)]
-    [letter] = live.outbox.entries(DEAD)
+    [letter] = live.outbox.dead()
     assert (letter.key, letter.error) == ("1#slack", "channel_not_found")
 
     live.outbox.revive(letter, live.clock())
     assert deliver(live) == (1, 0, 0)
     assert ends.got == {"slack": ["2", "1"], "eventbridge": ["1", "2"]}
-    assert live.outbox.entries(DEAD) == []
+    assert live.outbox.dead() == []
 
 
 @pytest.mark.parametrize(("hours", "runs"), [(1, 26), (48, notify.GIVE_UP_ATTEMPTS)])
@@ -170,29 +169,29 @@ def test_an_alert_that_cannot_be_rendered_holds_up_no_other_and_quotes_no_secret
 @pytest.mark.parametrize("damage", ["missing", "no alert"])
 def test_an_unreadable_body_is_a_dead_letter_that_names_its_file(live, ends, damage):
     queue(live, "1", "2")
-    body = live.outbox.entries()[0].body
+    body = live.outbox.waiting()[0].body
     live.blobs.delete(body)
     if damage == "no alert":
         live.blobs.put(body, live.blobs.get(documents.save(live.blobs, "other", {"id": "1"})))
     assert deliver(live) == (1, 0, 1)
-    assert body in live.outbox.entries(DEAD)[0].error
+    assert body in live.outbox.dead()[0].error
 
 
 def test_a_destination_that_left_the_configuration_keeps_its_message(live, ends):
     queue(live, "1", to=["pager"])
     assert deliver(live) == (0, 0, 1)
-    assert "no longer in the configuration" in live.outbox.entries(DEAD)[0].error
+    assert "no longer in the configuration" in live.outbox.dead()[0].error
 
 
 def test_nothing_is_claimed_without_the_time_to_send_it(live, ends):
     queue(live, "1")
     assert deliver(live, seconds=0.5) == (0, 1, 0)
-    assert live.outbox.entries()[0].attempts == 0
+    assert live.outbox.waiting()[0].attempts == 0
 
 
 def test_another_runs_claim_holds_until_it_expires(live, ends):
     queue(live, "1")
-    live.outbox.claim(live.outbox.entries()[0], Claim.take("other", live.clock(), 120, local=False))
+    live.outbox.claim(live.outbox.waiting()[0], Claim.take("other", live.clock(), 120, local=False))
     assert deliver(live) == (0, 0, 0)
     live.clock.advance(seconds=120)
     assert deliver(live) == (1, 0, 0)
@@ -203,7 +202,7 @@ def test_a_dead_processs_claim_is_taken_over_at_once(live, ends):
     queue(live, "1")
     with subprocess.Popen([sys.executable, "-S", "-c", "input()"], stdin=subprocess.PIPE) as process:
         claim = Claim.take("other", live.clock(), 120, local=True).model_copy(update={"pid": process.pid})
-        live.outbox.claim(live.outbox.entries()[0], claim)
+        live.outbox.claim(live.outbox.waiting()[0], claim)
         assert deliver(live) == (0, 0, 0)
         process.communicate(b"\n")
     assert deliver(live) == (1, 0, 0)
@@ -233,7 +232,7 @@ def test_a_destination_that_is_half_set_up_is_an_error_and_is_not_shown(tmp_path
     live = deployment(tmp_path, {"destinations": {name: settings}}, secrets=secrets, show=shown.append)
     queue(live, "1", to=[name])
     assert (deliver(live), shown) == ((0, 0, 1), [])
-    assert f"{missing} is not set" in live.outbox.entries(DEAD)[0].error
+    assert f"{missing} is not set" in live.outbox.dead()[0].error
 
 
 def test_with_no_slack_and_no_terminal_an_alert_is_kept(live):

@@ -11,11 +11,9 @@ from gpuradar.clock import Deadline
 from gpuradar.config.loader import parse
 from gpuradar.errors import InputError
 from gpuradar.pipeline import diff
-from gpuradar.pipeline import prune as pruning
-from gpuradar.pipeline.heads import read_head
-from gpuradar.pipeline.mirror import changes_of
-from gpuradar.pipeline.publish import publish
+from gpuradar.pipeline.publish import pruning, publish
 from gpuradar.pipeline.run import run
+from gpuradar.state.heads import read_head
 from tests.support.faults import Killed, Tap, restorer
 from tests.support.offers import cpu, gpu
 from tests.support.pipeline import collect_once, deployment, queued, reconfigured
@@ -125,7 +123,7 @@ def test_an_offer_s_changes_are_kept_as_long_as_the_configuration_says(tmp_path,
         give(stack, price, days=days)
     monkeypatch.setattr("time.time", stack.clock().timestamp)
     stack.table.sweep()
-    assert len(stack.table.query(changes_of(gpu().key))) == left
+    assert len(stack.table.query(f"changes#{gpu().key}")) == left
 
 
 def test_a_version_leaves_the_index_a_day_before_it_is_deleted(stack, give):
@@ -174,7 +172,7 @@ def test_an_unfinished_diff_keeps_its_files_until_it_has_fired(stack, give):
 def test_a_version_that_the_table_has_not_taken_in_keeps_its_files(stack, give, monkeypatch):
     give(stack, 10)
     path = read_head(stack.table, "aws").entry["files"]["gpu"]["path"]
-    monkeypatch.setattr("gpuradar.pipeline.collect.mirror", lambda *_: None)
+    monkeypatch.setattr("gpuradar.pipeline.collect.step.copy_offers", lambda *_: None)
     give(stack, 11, days=40)
     assert prune(stack, 2) == 1
     assert path in stored(stack)

@@ -5,9 +5,9 @@ import pytest
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.reader import Catalog
-from gpuradar.pipeline.heads import read_heads
 from gpuradar.pipeline.publish import is_behind, publish
 from gpuradar.providers.errors import ProviderError
+from gpuradar.state.heads import read_heads
 from gpuradar.store.errors import StoreError
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu

@@ -13,8 +13,8 @@ from gpuradar.catalog.exports import gpuhunt, published
 from gpuradar.catalog.exports.gpuhunt import NAMES
 from gpuradar.catalog.reader import Catalog
 from gpuradar.errors import GpuradarError
-from gpuradar.pipeline.heads import read_heads
 from gpuradar.pipeline.publish import is_behind, publish
+from gpuradar.state.heads import read_heads
 from gpuradar.store.errors import StoreError
 from tests.support.faults import Killed, Tap, restorer
 from tests.support.offers import gpu

@@ -5,8 +5,8 @@ import pytest
 
 from gpuradar.catalog.reader import Catalog
 from gpuradar.pipeline import run as running
-from gpuradar.pipeline.heads import read_head
 from gpuradar.pipeline.run import Watcher, run
+from gpuradar.state.heads import read_head
 from gpuradar.store.errors import StoreError
 from tests.support.offers import gpu
 from tests.support.pipeline import collect_once, deployment

@@ -12,7 +12,7 @@ def slide(folder, script, prices, hours=1):
         live.clock.advance(hours=hours)
         script.set("aws", [gpu(price)])
         run(live, ["aws"])
-    return live.outbox.alert(live.outbox.entries("sent")[-1]).hits[0].trend
+    return live.outbox.alert(live.outbox.sent()[-1]).hits[0].trend
 
 
 def test_a_drop_reaches_a_plain_webhook_with_its_recent_prices(tmp_path, script, cloud):

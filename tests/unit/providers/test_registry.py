@@ -3,8 +3,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from gpuradar.clock import span
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.wording import span
 from tests.support.shared import ROOT
 
 

@@ -5,12 +5,13 @@ import pytest
 
 from gpuradar.clock import Deadline
 from gpuradar.config.model import Config
-from gpuradar.pipeline import diff, watches
-from gpuradar.pipeline.deployment import EnvironmentSecrets
+from gpuradar.deployment.secrets import EnvironmentSecrets
+from gpuradar.pipeline import diff
 from gpuradar.pipeline.notify import deliver
 from gpuradar.pipeline.publish import publish
 from gpuradar.slash.answer import answer
 from gpuradar.slash.request import read
+from gpuradar.state import watches
 from tests.support import slash
 from tests.support.pipeline import Script, collect_once, deployment
 

@@ -2,7 +2,7 @@ import pytest
 
 from gpuradar.clock import utcnow
 from gpuradar.demo.cloud import SLACK_WEBHOOK
-from gpuradar.pipeline.mutes import MUTES
+from gpuradar.state.mutes import MUTES
 from gpuradar.store.table import Put
 from tests.support.offers import gpu
 from tests.support.slash import DEALS, OTHER
@@ -30,7 +30,7 @@ def test_a_mute_silences_one_channel_ends_by_itself_and_leaves_no_backlog(slack)
     assert "muted" not in slack.say("watches", OTHER) + slack.say("status", OTHER)
     assert [channels(slack.tick(gpu(price))) for price in (80, 60)] == [[OTHER], [OTHER]]
     slack.clock.advance(days=2)
-    assert slack.tick(gpu(60)) == slack.deployment.outbox.entries() == []
+    assert slack.tick(gpu(60)) == slack.deployment.outbox.waiting() == []
     assert "muted" not in slack.say("watches")
     assert channels(slack.tick(gpu(40))) == ["#deals", OTHER]
 

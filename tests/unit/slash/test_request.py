@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from gpuradar.slash.request import MAX_BYTES, RefusedError, read
+from gpuradar.slash.request import MAX_BYTES, BadRequestError, read
 from tests.support.slash import DEALS, SECRET, event, form
 from tests.support.template import ROOT
 
@@ -13,7 +13,7 @@ NOW = 1_790_000_000
 def status(request, secret=SECRET):
     try:
         read(request, lambda: secret, NOW)
-    except RefusedError as refusal:
+    except BadRequestError as refusal:
         return refusal.status
     return 200
 
@@ -50,7 +50,7 @@ def test_a_timestamp_that_is_no_number_is_refused_though_signed(timestamp):
 def test_a_request_without_a_signature_costs_no_look_at_the_secret(signature):
     request = signed(form("status"))
     request["headers"]["x-slack-signature"] = signature
-    with pytest.raises(RefusedError) as refused:
+    with pytest.raises(BadRequestError) as refused:
         read(request, lambda: pytest.fail("the secret was read"), NOW)
     assert refused.value.status == 401
 

@@ -3,11 +3,10 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.alerts.outbox import DEAD
 from gpuradar.demo.cloud import SLACK_WEBHOOK
 from gpuradar.demo.server import Response
-from gpuradar.pipeline.fetch import watched_models
-from gpuradar.pipeline.watches import WATCHES
+from gpuradar.pipeline.collect.fetch import watched_models
+from gpuradar.state.watches import WATCHES
 from gpuradar.store.table import Put
 from tests.support.offers import gpu
 from tests.support.slash import DEALS, OTHER, TOKEN
@@ -103,7 +102,7 @@ def test_without_a_bot_token_no_watch_is_added_and_no_alert_goes_to_the_webhook(
     assert "gpuradar secret set SLACK_BOT_TOKEN" in slack.say("watch h100")
     assert len(slack.watches()) == 1
     assert slack.tick(gpu(12)) == []
-    assert len(slack.deployment.outbox.entries(DEAD)) == 1
+    assert len(slack.deployment.outbox.dead()) == 1
     assert "1 alert could not be posted here" in slack.say("status")
     assert "could not be posted" not in slack.say("status", OTHER)
 
@@ -153,9 +152,9 @@ def test_a_watch_is_removed_by_its_name_or_its_words(slack, naming):
 def test_an_alert_that_is_waiting_goes_with_its_watch(slack):
     slack.say("watch a100 under 2")
     slack.find(gpu(12))
-    assert len(slack.deployment.outbox.entries()) == 1
+    assert len(slack.deployment.outbox.waiting()) == 1
     slack.say("unwatch")
-    assert slack.deliver() == slack.deployment.outbox.entries() == []
+    assert slack.deliver() == slack.deployment.outbox.waiting() == []
 
 
 def test_the_limits_hold_when_commands_arrive_together(slack, monkeypatch):

@@ -4,7 +4,7 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
 from gpuradar.demo.cloud import SLACK_WEBHOOK
-from gpuradar.pipeline.stack import OUTPUTS, open_stack
+from gpuradar.deployment.stack import OUTPUTS, open_stack
 
 
 @pytest.fixture

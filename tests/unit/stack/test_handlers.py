@@ -18,11 +18,11 @@ from gpuradar.catalog import layout
 from gpuradar.clock import utcnow
 from gpuradar.config.loader import STORED
 from gpuradar.demo.server import Response, Server
+from gpuradar.deployment.stack import stack_of_bucket
 from gpuradar.errors import InputError
 from gpuradar.lambdas import flow, gauges, runtime
-from gpuradar.pipeline.heads import read_head
-from gpuradar.pipeline.stack import stack_of_bucket
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state.heads import read_head
 from tests.support import roles
 from tests.support.lambdas import lambda_context
 from tests.support.pipeline import Clock
@@ -220,7 +220,7 @@ def test_deleting_a_stack_leaves_its_other_files(answer, stack):
 
 
 def test_an_unbuilt_stack_is_refused_and_can_still_be_deleted(answer, monkeypatch):
-    monkeypatch.setitem(sys.modules, "gpuradar.pipeline.stack", None)
+    monkeypatch.setitem(sys.modules, "gpuradar.deployment.stack", None)
     assert "run `sam build`" in answer("Setup")["Reason"]
     assert answer("Setup", RequestType="Delete")["Status"] == "SUCCESS"
 

@@ -3,9 +3,9 @@ import pytest
 from botocore.stub import Stubber
 
 from gpuradar.demo.cloud import SLACK_WEBHOOK
+from gpuradar.deployment.stack import open_stack, stack_of_bucket, write_pointer
+from gpuradar.deployment.stack_secrets import CACHE_SECONDS
 from gpuradar.errors import InputError
-from gpuradar.pipeline.stack import open_stack, stack_of_bucket, write_pointer
-from gpuradar.pipeline.stack_secrets import CACHE_SECONDS
 from gpuradar.store.s3 import S3Blobs
 
 
@@ -55,7 +55,7 @@ def test_a_bucket_leads_to_its_stack_only_while_that_stack_uses_it(stack, stacks
 )
 def test_only_a_confirmed_subscription_counts_as_someone(stack, monkeypatch, pages, words):
     sns = boto3.client("sns")
-    monkeypatch.setattr("gpuradar.pipeline.stack.client", lambda service, region: sns)
+    monkeypatch.setattr("gpuradar.deployment.stack.client", lambda service, region: sns)
     with Stubber(sns) as replies:
         for page in pages:
             more = {} if page is pages[-1] else {"NextToken": "more"}

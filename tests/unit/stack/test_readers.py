@@ -8,7 +8,7 @@ import duckdb
 from gpuradar.catalog import layout, rows
 from gpuradar.catalog.exports import published
 from gpuradar.config.loader import STORED
-from gpuradar.pipeline.stack import NOT_FOUND_PAGE, POINTER
+from gpuradar.deployment.stack import NOT_FOUND_PAGE, POINTER
 from gpuradar.web.site import PAGE
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu

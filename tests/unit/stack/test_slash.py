@@ -6,8 +6,8 @@ import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
+from gpuradar.deployment.stack_secrets import SIGNING_SECRET, scope_of
 from gpuradar.errors import InputError
-from gpuradar.pipeline.stack_secrets import SIGNING_SECRET, scope_of
 from gpuradar.slash.receive import CACHE_SECONDS, NOT_TAKEN, Receiver
 from gpuradar.slash.request import Command
 from tests.support import roles

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from gpuradar.pipeline.stack import OUTPUTS
+from gpuradar.deployment.stack import OUTPUTS
 from gpuradar.providers.registry import PROVIDERS
 from tests.support.template import DEFINITION, RESOURCES, ROOT, TEMPLATE, listed, of_type, statements
 

@@ -8,7 +8,6 @@ from importlib.resources import files
 
 import pytest
 
-from gpuradar.alerts.outbox import SENT
 from gpuradar.catalog import layout
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline.plan import plan
@@ -169,7 +168,7 @@ def test_a_lost_old_file_or_alert_leaves_only_a_gap(radar, script):
         if price == 16:
             lost = Present.read(radar.blobs).manifest["providers"]["aws"]["files"]["gpu"]["path"]
     radar.blobs.delete(lost)
-    radar.blobs.delete(radar.outbox.entries(SENT)[0].body)
+    radar.blobs.delete(radar.outbox.sent()[0].body)
     assert site.update(radar)
     assert (prices(radar)[-3:], served(radar)["drops"]) == ([3, None, 4], [])
 
@@ -215,7 +214,7 @@ def test_nothing_private_is_served(radar, script):
         radar.clock.advance(days=1)
         vast = gpu(price / 4, provider="vastai", instance_name="heron-box", region="heron-land")
         tick(radar, script, vastai=[vast], aws=[gpu(price)], azure=GpuradarError("account heron was refused"))
-    alerts = list(map(radar.outbox.alert, radar.outbox.entries(SENT)))
+    alerts = list(map(radar.outbox.alert, radar.outbox.sent()))
     assert {(alert.provider, alert.hits[0].cheapest.provider) for alert in alerts} == {
         ("aws", "vastai"),
         ("vastai", "vastai"),

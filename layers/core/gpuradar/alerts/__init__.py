@@ -1,1 +1,1 @@
-"""Rules, the detectors that apply them, and the outbox."""
+"""Rules, the detectors that apply them, and the alerts that they make."""

@@ -9,15 +9,14 @@ from operator import itemgetter
 from gpuradar.alerts.alert import Alert, Hit
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Firing, Snapshot, Step
-from gpuradar.offers.offer import Offer, cheapest_first, unit_price
-
-Rank = tuple[bool, Decimal, object]
+from gpuradar.offers.best import Rank, best_deal
+from gpuradar.offers.offer import Offer
 
 KEPT_PER_OFFER = 3  # hits, which differ where rules fell from different peaks
 
 
 def compose(alert_id: str, rule: Rule, firings: Iterable[Firing], step: Step) -> Alert:
-    """`firings` may span several steps, oldest first, when a diff catches up; `step` is the last of them."""
+    """One alert for these firings. They may span several steps, oldest first; `step` is the last of them."""
     latest: dict[object, Firing] = {}
     for firing in firings:
         first = latest.get(identity := firing.offer.identity)
@@ -46,11 +45,11 @@ class _Market:
     def __init__(self, step: Step) -> None:
         self._offers = step.offers
         rivals = (offer for offer in step.market() if offer.gpu_count)
-        self._cheapest = {_like(offer): offer for offer in sorted(rivals, key=_best_deal, reverse=True)}
+        self._cheapest = {_like(offer): offer for offer in sorted(rivals, key=best_deal, reverse=True)}
         self._made: dict[Firing, tuple[Rank, Hit]] = {}
 
     def hits(self, firings: Iterable[Firing]) -> tuple[Hit, ...]:
-        """Best deal first."""
+        """The firings as hits, best deal first."""
         if len(self._made) > KEPT_PER_OFFER * len(self._offers):
             self._made.clear()
         ranked = [self._made.get(firing) or self._make(firing) for firing in firings]
@@ -66,12 +65,7 @@ class _Market:
             on_demand=_on_demand(offer, self._offers),
             cheapest=self._cheapest.get(_like(offer)) if offer.gpu_count else None,
         )
-        return self._made.setdefault(firing, (_best_deal(offer), hit))
-
-
-def _best_deal(offer: Offer) -> Rank:
-    """One that cannot be had is no deal, so it comes last."""
-    return offer.availability == "unavailable", unit_price(offer), cheapest_first(offer)
+        return self._made.setdefault(firing, (best_deal(offer), hit))
 
 
 def _like(offer: Offer) -> tuple[object, ...]:

@@ -66,7 +66,7 @@ class Audience(BaseModel):
     @field_validator("to", "channel", "mention", mode="before")
     @classmethod
     def _is_no_secret(cls, value: object) -> object:
-        """Refused without quoting it, before an error, `config show` or a message can repeat it."""
+        """Refuse a URL or token without quoting it, before `config show` or a message can repeat it."""
         if re.search(r"://|hooks\.slack\.com|\bxox[a-z]-", str(value)):
             raise ValueError(
                 "a URL or token does not go in this file: set SLACK_WEBHOOK_URL or SLACK_BOT_TOKEN, "
@@ -108,7 +108,7 @@ class Rule(Audience):
         return default if self.cooldown is None else self.cooldown
 
     @property
-    def memory(self) -> timedelta:
+    def reach(self) -> timedelta:
         """How far back its peaks and cooldowns reach."""
         return max(self.window, self.quiet_for) if self.when in _ONLY_FOR["window"] else self.quiet_for
 
@@ -123,13 +123,12 @@ class Rule(Audience):
 
     @cached_property
     def kinds(self) -> tuple[str, ...]:
-        """The catalog files that it reads. CPU machines count only where the rule asks for them."""
-        asked = self.match.instance_name or 0 in (self.match.min_gpu_count, self.match.max_gpu_count)
-        return ("gpu", "cpu") if asked and not self.watches.needs_accelerator else ("gpu",)
+        """The kinds of catalog file that it reads."""
+        return ("gpu", "cpu") if self.watches.asks_for_cpu_machines else ("gpu",)
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for as long as the rule looks for the same thing, whatever it is called and whoever it tells."""
+        """A digest of what the rule looks for, whatever it is called and whoever it tells."""
         return hashlib.sha256(f"{self.when} {self.match.model_dump_json(exclude_none=True)}".encode()).hexdigest()[:16]
 
     def covers(self, provider: str) -> bool:
@@ -148,6 +147,6 @@ def default_rule() -> Rule:
 
 
 def rules_digest(rules: list[Rule]) -> str:
-    """Changes when a rule comes, goes, is renamed or looks for something else."""
+    """A digest that changes when a rule comes, goes, is renamed or looks for something else."""
     text = repr(sorted((rule.name, rule.fingerprint) for rule in rules))
     return hashlib.sha256(text.encode()).hexdigest()[:16]

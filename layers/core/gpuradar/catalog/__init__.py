@@ -1,1 +1,1 @@
-"""The versioned catalog: its format, its gate, its writer and its reader."""
+"""The versioned catalog: its format, writer, reader and series."""

@@ -47,4 +47,4 @@ def between(source: Source, old: list[File], new: list[File], wanted: Filter, ve
 
 
 def _offers(source: Source, files: Iterable[File]) -> set[Offer]:
-    return {offer for file in files for offer in source.table(file).select(Filter())}
+    return {offer for file in files for offer in source.offer_file(file).select(Filter())}

@@ -111,7 +111,7 @@ def trace(
             batch = versions[start : start + BATCH]
             listed = list(each(lambda version: files_of(source.manifest(version)), batch))
             unread = {file["sha256"]: file for files in listed for file in files if file["sha256"] not in best}
-            found = each(lambda file: _cheapest(source.table(file).select(wanted)), unread.values())
+            found = each(lambda file: _cheapest(source.offer_file(file).select(wanted)), unread.values())
             best.update(zip(unread, found, strict=True))
             for version, files in zip(batch, listed, strict=True):
                 time = layout.time_of(version)

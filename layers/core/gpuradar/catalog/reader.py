@@ -15,8 +15,8 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError, CatalogWarning
 from gpuradar.catalog.files import KINDS, File
 from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, is_time
+from gpuradar.catalog.offer_file import OfferFile
 from gpuradar.catalog.source import Source
-from gpuradar.catalog.table import Table
 from gpuradar.errors import GpuradarError, InputError
 from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer
@@ -57,7 +57,7 @@ class Catalog:
             raise InputError("name a store: a folder, s3://bucket or an HTTPS URL")
         self._source = Source(open_reader(store) if isinstance(store, str | os.PathLike) else store, warn)
         self.manifest, self.as_of = self._find(version)
-        self._tables: dict[str, Table] = {}  # by checksum
+        self._read: dict[str, OfferFile] = {}  # by checksum
         self._has_answered = False
 
     def __repr__(self) -> str:
@@ -128,9 +128,7 @@ class Catalog:
         start = end - since if isinstance(since, timedelta) else moment_of(since, end_of_day=False) if since else None
         if start and start > end:
             raise InputError(f"the period starts at {stamp(start)}, after its end at {stamp(end)}")
-        # As in a rule, CPU machines count only where they are asked for: they would always be the cheapest.
-        asked = filters.get("instance_name") or 0 in (filters.get("min_gpu_count"), filters.get("max_gpu_count"))
-        kinds = _kinds(wanted) if asked else ("gpu",)
+        kinds = KINDS if wanted.asks_for_cpu_machines else ("gpu",)
         # An old manifest may name months that have since been pruned.
         newest = self._source.latest() if until or self.as_of else self.manifest
         entries = newest_first(self._source, newest, end)
@@ -158,7 +156,7 @@ class Catalog:
         fresh._source, fresh.manifest, fresh.as_of = self._source, self._source.latest(), None
         fresh._has_answered = self._has_answered and fresh.version == self.version
         kept = {file["sha256"] for entry in fresh.manifest["providers"].values() for file in entry["files"].values()}
-        fresh._tables = {checksum: table for checksum, table in self._tables.copy().items() if checksum in kept}
+        fresh._read = {checksum: file for checksum, file in self._read.copy().items() if checksum in kept}
         return fresh
 
     def _find(self, version: When) -> tuple[Manifest, datetime | None]:
@@ -198,15 +196,15 @@ class Catalog:
     def _select(self, wanted: Filter) -> list[Offer]:
         offers: list[Offer] = []
         for files in self._by_provider(self.manifest, wanted):
-            parts = [part for file in files if (part := self._table(file).select(wanted))]
+            parts = [part for file in files if (part := self._offer_file(file).select(wanted))]
             offers += _merged(*parts) if len(parts) == 2 else parts[0] if parts else []
         offers.sort(key=_PRICE)  # stable, and each provider's are in order, so ties end up by identity
         return offers
 
-    def _table(self, file: File) -> Table:
-        if file["sha256"] not in self._tables:
-            self._tables[file["sha256"]] = self._source.table(file)
-        return self._tables[file["sha256"]]
+    def _offer_file(self, file: File) -> OfferFile:
+        if file["sha256"] not in self._read:
+            self._read[file["sha256"]] = self._source.offer_file(file)
+        return self._read[file["sha256"]]
 
     def _fall_back(self, wanted: Filter) -> bool:
         """Become an earlier version whose files are cached. Never once pinned or used, or answers would disagree."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from gpuradar.catalog import files, layout
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import Entry, Manifest, decode_manifest, encode
-from gpuradar.catalog.table import Table
+from gpuradar.catalog.offer_file import OfferFile
 from gpuradar.store.blobs import BlobReader
 from gpuradar.store.errors import UnreachableStoreError
 
@@ -81,7 +81,7 @@ class Source:
             self._keep(key, data)
         return document
 
-    def table(self, file: files.File) -> Table:
+    def offer_file(self, file: files.File) -> OfferFile:
         name = f"sha256 {file['sha256']}"
         data = self._cache.get(name) if self._cache else None
         if data is None:
@@ -91,7 +91,7 @@ class Source:
                 raise UnreachableStoreError(f"{error}, and the cache has no copy") from error
             if self._cache:
                 self._cache.put(name, data)
-        return files.unpack(data, file, self.location, Table)
+        return files.unpack(data, file, self.location, OfferFile)
 
     def remember(self, manifest: Manifest) -> None:
         """Note that a query was answered from this version, so that some of its files are in the cache."""

@@ -12,7 +12,7 @@ import typer
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, find_stack, load_config, reader
 from gpuradar.cli.output import print_json, print_table, say
 from gpuradar.errors import InputError
-from gpuradar.notify.phrases import counted
+from gpuradar.wording import counted
 
 if TYPE_CHECKING:
     from gpuradar.alerts.alert import Alert
@@ -50,8 +50,8 @@ def backtest(
         blobs = reader(store, stack)
         ids = [entry["version"] for entry in Catalog(blobs).versions()]
         if start:  # from the version in force a window or a cooldown earlier, since peaks and cooldowns carry over
-            memory = max((rule.memory for rule in rules), default=timedelta())
-            ids = ids[max(0, sum(start - time_of(version) > memory for version in ids) - 1) :]
+            reach = max((rule.reach for rule in rules), default=timedelta())
+            ids = ids[max(0, sum(start - time_of(version) > reach for version in ids) - 1) :]
         kinds = sorted({"gpu", *(kind for rule in rules for kind in rule.kinds)})
         times, steps = list(map(time_of, ids)), sources.from_catalog(blobs, ids, kinds)
     if not times or (start and times[-1] < start):

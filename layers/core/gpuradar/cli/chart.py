@@ -6,7 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from gpuradar.notify import phrases
+from gpuradar import wording
 
 if TYPE_CHECKING:
     from gpuradar.catalog.history import History
@@ -20,7 +20,7 @@ def draw(history: History, width: int, *, plain: bool = False) -> list[str]:
     prices = [point.price for point in history.points if point.price]
     low, high = min(prices), max(prices)
     top = HEIGHT - 1 if high > low else 0
-    labels = {row: phrases.money(low + (high - low) * row / (top or 1)) for row in (0, top // 3, 2 * top // 3, top)}
+    labels = {row: wording.money(low + (high - low) * row / (top or 1)) for row in (0, top // 3, 2 * top // 3, top)}
     margin = max(map(len, labels.values()))
     columns = max(NARROWEST, width - margin - 2)
     start, end = history.points[0].time, history.until

@@ -12,11 +12,11 @@ from gpuradar.cli.export import note_left_out
 from gpuradar.cli.options import ConfigOption, load_config
 from gpuradar.cli.output import IN_PART, note, warn
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.notify.phrases import counted
+from gpuradar.wording import counted
 
 if TYPE_CHECKING:
-    from gpuradar.catalog.gate import Verdict
     from gpuradar.config.model import Config
+    from gpuradar.pipeline.collect.gate import Verdict
 
 SECONDS = 3600  # no later run finishes this one, so it gets longer than a step of the pipeline
 
@@ -54,10 +54,10 @@ def collect(
 
 
 def _fetch(name: str, config: Config) -> Verdict:
-    from gpuradar.catalog.gate import Doubts, judge
     from gpuradar.clock import Deadline
-    from gpuradar.pipeline.deployment import Deployment
-    from gpuradar.pipeline.fetch import fetch
+    from gpuradar.deployment.model import Deployment
+    from gpuradar.pipeline.collect.fetch import fetch
+    from gpuradar.pipeline.collect.gate import Doubts, judge
     from gpuradar.providers.registry import PROVIDERS
     from gpuradar.store.folder import FolderBlobs
     from gpuradar.store.sqlite import SqliteTable

@@ -17,11 +17,11 @@ from gpuradar.cli.options import (
 )
 from gpuradar.cli.output import FAILED, IN_PART, note, print_json, say, warn
 from gpuradar.errors import InputError
-from gpuradar.notify.phrases import counted
+from gpuradar.wording import counted
 
 if TYPE_CHECKING:
     from gpuradar.config.model import Config
-    from gpuradar.pipeline.deployment import Deployment
+    from gpuradar.deployment.model import Deployment
 
 app = typer.Typer(help="Check, show, push and test the configuration.", no_args_is_help=True)
 
@@ -54,7 +54,7 @@ def show(
     """Print the configuration in force, with its defaults filled in."""
     import yaml
 
-    from gpuradar.pipeline.watches import stored
+    from gpuradar.state.watches import stored
 
     deployment = open_deployment(store, stack, config)
     settings = _settings(deployment.config)
@@ -88,7 +88,7 @@ def try_out(
     config: ConfigOption = None, store: StoreOption = None, stack: StackOption = None, as_json: JsonOption = False
 ) -> None:
     """Send a test message to each destination, and to each channel that a rule names."""
-    from gpuradar.pipeline.trial import try_destinations
+    from gpuradar.pipeline.notify.destination_checks import try_destinations
 
     results = try_destinations(open_deployment(store, stack, config))
     if as_json:
@@ -107,13 +107,12 @@ def unwatch(
     stack: StackOption = None,
 ) -> None:
     """Remove watches that were added with /gpu, such as those of an archived channel."""
-    from gpuradar.pipeline.watches import WATCHES
-    from gpuradar.store.table import Delete
+    from gpuradar.state import watches
 
     table, names = open_deployment(store, stack, None).table, list(dict.fromkeys(names))
-    if unknown := [name for name in names if not name or table.get(WATCHES, name) is None]:
+    if unknown := [name for name in names if not watches.exists(table, name)]:
         raise InputError(f"no watch is called {unknown[0]!r}: `gpuradar status` lists them")
-    table.write_many([Delete(WATCHES, name) for name in names])
+    table.write_many(list(map(watches.delete, names)))
     say(f"Removed {', '.join(names)}.")
 
 
@@ -128,7 +127,7 @@ def _file(given: Path | None) -> Path:
 
 def _warn(deployment: Deployment) -> list[str]:
     from gpuradar.config.advice import advice
-    from gpuradar.pipeline.trial import unready_destinations
+    from gpuradar.pipeline.notify.destination_checks import unready_destinations
 
     warnings = advice(deployment.config, deployment.secrets.names()) + unready_destinations(deployment)
     for warning in warnings:

@@ -11,11 +11,11 @@ from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOpt
 from gpuradar.cli.output import FAILED, age, print_json, print_table, say, warn
 from gpuradar.clock import Deadline
 from gpuradar.errors import InputError
-from gpuradar.notify.phrases import counted
+from gpuradar.wording import counted
 
 if TYPE_CHECKING:
-    from gpuradar.alerts.outbox import Entry
-    from gpuradar.pipeline.deployment import Deployment
+    from gpuradar.deployment.model import Deployment
+    from gpuradar.state.outbox import Message
 
 app = typer.Typer(help="Messages that could not be delivered.", no_args_is_help=True)
 
@@ -85,19 +85,18 @@ def discard(
         say(f"Discarded {counted(len(entries), 'dead letter')}.")
 
 
-def summary(entry: Entry) -> dict[str, object]:
+def summary(entry: Message) -> dict[str, object]:
     return entry.model_dump(include={"alert", "destination", "kind", "rule", "provider", "queued_at", "error"})
 
 
-def print_entries(entries: list[Entry]) -> None:
+def print_entries(entries: list[Message]) -> None:
     rows = ((e.alert, e.destination, e.rule or e.kind, e.provider, age(e.queued_at), e.error or "") for e in entries)
     print_table(("ALERT", "DESTINATION", "RULE", "PROVIDER", "AGE", "ERROR"), rows)
 
 
-def _chosen(deployment: Deployment, ids: list[str] | None) -> list[Entry]:
-    from gpuradar.alerts.outbox import DEAD
+def _chosen(deployment: Deployment, ids: list[str] | None) -> list[Message]:
 
-    entries = deployment.outbox.entries(DEAD)
+    entries = deployment.outbox.dead()
     if unknown := set(ids or ()) - {entry.alert for entry in entries}:
         raise InputError(f"no dead letter has the id {min(unknown)}: see `gpuradar dead-letters list`")
     return [entry for entry in entries if not ids or entry.alert in ids]

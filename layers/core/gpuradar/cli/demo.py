@@ -12,7 +12,7 @@ import typer
 
 from gpuradar.cli.output import out, say
 from gpuradar.errors import InputError
-from gpuradar.notify.phrases import counted
+from gpuradar.wording import counted
 
 
 def demo(

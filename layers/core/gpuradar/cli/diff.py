@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gpuradar import wording
 from gpuradar.cli.filter_options import open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table
 from gpuradar.cli.query import OFFER_COLUMNS, TABLE_ROWS, WHERE, describe, per_gpu
-from gpuradar.notify import phrases
-from gpuradar.notify.phrases import STOCK
 from gpuradar.offers.filters import Filters
+from gpuradar.wording import STOCK
 
 if TYPE_CHECKING:
     from gpuradar.catalog.diff import Changed, Diff
@@ -62,7 +62,7 @@ def _print_table(found: Diff, limit: int) -> None:
     lines = [(change.after, _what(change)) for change in changed]
     for word, offers in (("added", found.added), ("removed", found.removed)):
         lines += [(offer, word) for offer in sorted(offers, key=lambda offer: not offer.has_accelerator)[:limit]]
-    rows = ((*describe(offer), phrases.money(offer.price), per_gpu(offer), what) for offer, what in lines)
+    rows = ((*describe(offer), wording.money(offer.price), per_gpu(offer), what) for offer, what in lines)
     print_table((*OFFER_COLUMNS, "$/H", "$/GPU/H", "CHANGE"), rows, ("$/H", "$/GPU/H"), (*WHERE, "MARKET"))
 
 
@@ -72,7 +72,7 @@ def _what(change: Changed) -> str:
     if share := change.price_change:
         cause = " (exchange rate)" if before.native_price and before.native_price == after.native_price else ""
         parts.append(
-            f"{'up' if share > 0 else 'down'} {phrases.percent(abs(share))} from {phrases.money(before.price)}{cause}"
+            f"{'up' if share > 0 else 'down'} {wording.percent(abs(share))} from {wording.money(before.price)}{cause}"
         )
     for field in change.fields:
         if field == "availability":

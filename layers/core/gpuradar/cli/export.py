@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gpuradar.catalog.privacy import is_private, public
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption, store_location
 from gpuradar.cli.output import note, print_json, warn
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.notify.phrases import counted
 from gpuradar.offers.filters import Filters
+from gpuradar.wording import counted
 
 if TYPE_CHECKING:
     from gpuradar.catalog.exports.bundle import Bundle
@@ -93,10 +94,10 @@ def note_left_out(left_out: Counter[str]) -> None:
 
 
 def _public(catalog: Catalog, offers: list[Offer]) -> list[Offer]:
-    private = {name for name, entry in catalog.manifest["providers"].items() if entry["private"]}
-    for name, count in Counter(offer.provider for offer in offers if offer.provider in private).items():
-        note(f"Left out {counted(count, 'offer')} of {name}, whose terms restrict passing its data on.")
-    return [offer for offer in offers if offer.provider not in private]
+    for name, count in Counter(offer.provider for offer in offers).items():
+        if is_private(name, catalog.manifest):
+            note(f"Left out {counted(count, 'offer')} of {name}, whose terms restrict passing its data on.")
+    return public(offers, catalog.manifest)
 
 
 def _bundle(form: Format, catalog: Catalog, offers: list[Offer], *, filtered: bool) -> Bundle:

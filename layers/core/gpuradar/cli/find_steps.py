@@ -13,7 +13,7 @@ from gpuradar.cli.output import FAILED, IN_PART, INTERRUPTED, age, complain, not
 from gpuradar.errors import GpuradarError, InputError
 from gpuradar.launch.records import FOLDER, Machine, Records
 from gpuradar.launch.request import Request, covers
-from gpuradar.notify.phrases import counted, money
+from gpuradar.wording import counted, money
 
 if TYPE_CHECKING:
     from gpuradar.launch.compute import Compute

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, TypeVar, cast
 
 import typer
 
+from gpuradar import wording
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, complain, note, print_json, print_table, say
 from gpuradar.cli.query import OFFER_COLUMNS, WHERE, describe
 from gpuradar.errors import InputError
-from gpuradar.notify import phrases
 from gpuradar.offers.filters import Filters
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def _show_sum(result: Fit) -> None:
         f"{short_count(model.parameters)} parameters" + (f" in {model.dtype.name}" if model.dtype else ""),
         f"context {work.tokens(model):,}",
         f"batch {work.batch:,}",
-        phrases.counted(work.workers, "worker"),
+        wording.counted(work.workers, "worker"),
     )
     split = f", split over {best.gpus_per_worker:g} GPUs" if best and best.gpus_per_worker > 1 else ""
     say(f"{_TASKS[work.task]}: {', '.join(facts)}{split}")
@@ -129,13 +129,13 @@ def _show_offers(result: Fit, limit: int) -> None:
     rows = [
         (
             *describe(each.offer),
-            *([] if on_cpu else [phrases.gpu_count(each.gpus_used)]),
+            *([] if on_cpu else [wording.gpu_count(each.gpus_used)]),
             gib(each.need.total),
             gib(each.capacity),
-            phrases.money(each.offer.price),
+            wording.money(each.offer.price),
         )
         for each in list(cheapest.values())[:limit]
     ]
     numbers = (*([] if on_cpu else ["GPUS USED"]), "NEEDS", "HAS", "$/H")
     print_table((*OFFER_COLUMNS, *numbers), rows, numbers, WHERE)
-    note(f"{len(rows)} of {phrases.counted(len(result.offers), 'offer')}: each machine in its cheapest place.")
+    note(f"{len(rows)} of {wording.counted(len(result.offers), 'offer')}: each machine in its cheapest place.")

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gpuradar import wording
 from gpuradar.cli.chart import draw
 from gpuradar.cli.filter_options import open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import err, note, out, print_json, say
 from gpuradar.cli.query import why_empty
-from gpuradar.notify import phrases
 from gpuradar.offers.filters import Filters
 
 if TYPE_CHECKING:
@@ -85,21 +85,21 @@ def _print(found: History, low: Point, high: Point, last: str) -> None:
     for title, point in (("low", low), ("high", high), (last, found.current)):
         if point and point.offer and point.price:
             offer = point.offer
-            where = f"{offer.provider} {phrases.instance(offer)}, {phrases.place(offer)}, {offer.market}"
-            say(f"{title:<5}{phrases.money(point.price):>9}  from {point.time:%Y-%m-%d %H:%M}  {where}")
+            where = f"{offer.provider} {wording.instance(offer)}, {wording.place(offer)}, {offer.market}"
+            say(f"{title:<5}{wording.money(point.price):>9}  from {point.time:%Y-%m-%d %H:%M}  {where}")
     say(f"\n{_standing(found, low.price or Decimal(1), high.price or Decimal(1))}")
 
 
 def _standing(found: History, low: Decimal, high: Decimal) -> str:
     price = found.current.price if found.current else None
     if price is None:
-        return f"Nothing has matched since {phrases.moment(found.points[-1].time)}."
+        return f"Nothing has matched since {wording.moment(found.points[-1].time)}."
     if low == high:
         return "The price has not changed."
     above, below = (
-        f"{phrases.percent(price / low - 1)} above the low",
-        f"{phrases.percent(1 - price / high)} below the high",
+        f"{wording.percent(price / low - 1)} above the low",
+        f"{wording.percent(1 - price / high)} below the high",
     )
     place = f"{'at its low' if price == low else above} and {'at its high' if price == high else below}"
     share = found.cheaper_share
-    return f"The price is {place}." + (f" It was lower {phrases.percent(Decimal(share))} of the time." if share else "")
+    return f"The price is {place}." + (f" It was lower {wording.percent(Decimal(share))} of the time." if share else "")

@@ -13,8 +13,8 @@ from gpuradar.store.blobs import BlobReader, open_reader
 
 if TYPE_CHECKING:
     from gpuradar.config.model import Config
-    from gpuradar.pipeline.deployment import Deployment
-    from gpuradar.pipeline.stack import Stack
+    from gpuradar.deployment.model import Deployment
+    from gpuradar.deployment.stack import Stack
 
 DEFAULT_STORE = ".gpuradar"
 
@@ -55,7 +55,7 @@ def find_stack(store: str | None, stack: str | None) -> Stack | None:
     location = store_location(store)
     if not stack and "://" not in location:
         return None
-    from gpuradar.pipeline.stack import open_stack, stack_of_bucket
+    from gpuradar.deployment.stack import open_stack, stack_of_bucket
 
     if stack:
         return open_stack(stack)
@@ -82,7 +82,7 @@ def load_config(path: Path | None) -> Config:
 
 def open_deployment(store: str | None, stack: str | None, config: Path | None, *, create: bool = False) -> Deployment:
     """A stack keeps to its pushed configuration unless --config is given. Only `create` makes a folder."""
-    from gpuradar.pipeline.deployment import SQLITE_FILE, Deployment
+    from gpuradar.deployment.model import SQLITE_FILE, Deployment
     from gpuradar.store.folder import FolderBlobs
     from gpuradar.store.sqlite import SqliteTable
 

@@ -11,8 +11,8 @@ from decimal import Decimal
 
 from rich.console import Console
 
-from gpuradar.clock import span, stamp, utcnow
-from gpuradar.notify.phrases import clean
+from gpuradar.clock import stamp, utcnow
+from gpuradar.wording import clean, span
 
 FAILED, WRONG_INPUT, IN_PART, INTERRUPTED = 1, 2, 3, 130
 

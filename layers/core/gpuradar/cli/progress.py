@@ -8,11 +8,11 @@ from contextlib import nullcontext
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
 from gpuradar.cli.output import err, note, warn
-from gpuradar.notify.phrases import counted
+from gpuradar.deployment.model import Deployment
 from gpuradar.pipeline.collect import Outcome
-from gpuradar.pipeline.deployment import Deployment
 from gpuradar.pipeline.run import Report, Watcher, run
 from gpuradar.web import site
+from gpuradar.wording import counted
 
 WARNINGS_SHOWN = 3
 

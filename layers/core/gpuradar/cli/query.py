@@ -5,18 +5,20 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gpuradar import wording
 from gpuradar.cli.filter_options import VersionOption, open_catalog, spell, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table
-from gpuradar.clock import span, stamp, utcnow
+from gpuradar.clock import stamp, utcnow
 from gpuradar.errors import InputError
-from gpuradar.notify import phrases
+from gpuradar.offers import best
 from gpuradar.offers.filters import Filters
-from gpuradar.offers.offer import Offer, unit_price
+from gpuradar.offers.offer import Offer
+from gpuradar.wording import span
 
 if TYPE_CHECKING:
     from gpuradar.catalog.reader import Catalog
@@ -86,8 +88,9 @@ def query(
     offers = catalog.query(**filters)
     if not offers:
         note(why_empty(catalog, filters))
-    if cheapest_per:
-        offers = _cheapest(offers, _GROUPS[cheapest_per])
+    if cheapest_per:  # CPU machines would win every group
+        gpus = [offer for offer in offers if offer.has_accelerator]
+        offers = list(best.cheapest_per(gpus or offers, _GROUPS[cheapest_per]).values())
     if sort or reverse:
         offers = _sorted(offers, order, reverse)
 
@@ -103,15 +106,17 @@ def query(
 
 def describe(offer: Offer) -> tuple[str, ...]:
     """The cells under OFFER_COLUMNS."""
-    return offer.provider, phrases.instance(offer), phrases.place(offer), offer.market, phrases.hardware(offer)
+    return offer.provider, wording.instance(offer), wording.place(offer), offer.market, wording.hardware(offer)
 
 
 def per_gpu(offer: Offer) -> str:
-    return phrases.money(offer.price_per_gpu) if offer.price_per_gpu else ""
+    return wording.money(offer.price_per_gpu) if offer.price_per_gpu else ""
 
 
 def why_empty(catalog: Catalog, filters: Filters) -> str:
-    """Name a filter that matches nothing by itself, or else the one without which something would match."""
+    """The account of an empty result, in the command's options."""
+    from gpuradar.catalog.search import WhyEmpty
+
     given: dict[str, Any] = dict(filters)
     if not given or not catalog.providers:
         return "The catalog has no offers that can be read from here."
@@ -119,54 +124,21 @@ def why_empty(catalog: Catalog, filters: Filters) -> str:
         asked = spell("provider", given["provider"])
         return f"No offers: {asked} matches none. The catalog has: {', '.join(catalog.providers)}."
 
-    def matching(*names: str) -> list[Offer]:
-        return catalog.query(**cast(Filters, {name: given[name] for name in names}))
-
-    for name, value in given.items():
-        if not matching(name):
-            return f"No offers: {spell(name, value)} matches none.{_nearest(name, value, matching())}"
+    why, said = WhyEmpty(lambda some: catalog.query(**some), given), {name: spell(name, given[name]) for name in given}
+    if why.hopeless:
+        return f"No offers: {said[why.hopeless[0]]} matches none.{why.nearest(why.hopeless[0], why.passing())}"
     lines = [
-        f"  without {spell(name, value)}: {phrases.counted(len(rest), 'offer')}.{_nearest(name, value, rest)}"
-        for name, value in given.items()
-        if (rest := matching(*(other for other in given if other != name)))
+        f"  without {said[name]}: {wording.counted(len(rest), 'offer')}.{why.nearest(name, rest)}"
+        for name, rest in why.without.items()
     ]
     if lines:
         return "\n".join(["No offers pass all the filters. There would be,", *lines])
-    names = list(given)
-    last = next(count for count in range(2, len(names) + 1) if not matching(*names[:count])) - 1
-    before = " ".join(spell(name, given[name]) for name in names[:last])
-    return f"No offers: {spell(names[last], given[names[last]])} leaves none of those that pass {before}."
-
-
-def _nearest(name: str, value: Any, offers: list[Offer]) -> str:
-    """What comes closest to a filter, among offers that it rejects."""
-    from gpuradar.inputs.spelling import did_you_mean
-    from gpuradar.offers.names import stated
-
-    field = name.removeprefix("min_").removeprefix("max_")
-    present: set[Any] = {getattr(offer, field, None) for offer in offers} - {None, ""}
-    if not present or name == "spot":
-        return ""
-    if field != name:
-        word, best = ("highest", max(present)) if name.startswith("min_") else ("lowest", min(present))
-        return f" The {word} is {phrases.money(best) if field.startswith('price') else f'{best:g}'}."
-    is_a_slip = name != "availability" and not (name == "gpu_name" and stated(value[0]))
-    listed = ", ".join(map(phrases.name, sorted(present)[:8])) + (
-        f" and {len(present) - 8:,} more" if len(present) > 8 else ""
-    )
-    return (did_you_mean(value[0], sorted(present)) if is_a_slip else "") or f" They have: {listed}."
-
-
-def _cheapest(offers: list[Offer], group: Callable[[Offer], object]) -> list[Offer]:
-    """CPU machines count only if no GPU matches, since they would win every group."""
-    best: dict[object, Offer] = {}
-    for offer in sorted([offer for offer in offers if offer.has_accelerator] or offers, key=unit_price):
-        best.setdefault(group(offer), offer)
-    return list(best.values())
+    *before, last = (said[name] for name in why.first_too_many)
+    return f"No offers: {last} leaves none of those that pass {' '.join(before)}."
 
 
 def _sorted(offers: list[Offer], sort: Sort, reverse: bool) -> list[Offer]:
-    """Offers without such a value come last either way."""
+    """The offers in order. Those without such a value come last either way."""
     field = "gpu_name" if sort is Sort.GPU else sort.replace("-", "_")
     known = [offer for offer in offers if getattr(offer, field) is not None]
     known.sort(key=lambda offer: getattr(offer, field), reverse=reverse)
@@ -188,17 +160,17 @@ def _print_table(catalog: Catalog, offers: list[Offer], limit: int | None, gpus_
     rows = (
         (
             *describe(o),
-            phrases.money(o.price),
+            wording.money(o.price),
             per_gpu(o),
-            phrases.STOCK.get(o.availability, "-"),
+            wording.STOCK.get(o.availability, "-"),
             span(now - catalog.checked_at(o)),
         )
         for o in shown
     )
     print_table((*OFFER_COLUMNS, "$/H", "$/GPU/H", "STOCK", "AGE"), rows, ("$/H", "$/GPU/H", "AGE"), WHERE)
     sys.stdout.flush()
-    parts = [f"{len(shown):,} of {phrases.counted(len(offers), 'offer')}"]
+    parts = [f"{len(shown):,} of {wording.counted(len(offers), 'offer')}"]
     parts += ["GPUs first"] if ordered != offers else []
     parts += [f"version {catalog.version}"]
-    parts += [f"ages as of {phrases.moment(now)}"] if catalog.as_of else []
+    parts += [f"ages as of {wording.moment(now)}"] if catalog.as_of else []
     note(", ".join(parts) + (". --all shows the rest." if len(shown) < len(offers) and limit == TABLE_ROWS else ""))

@@ -10,10 +10,10 @@ import typer
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption, find_stack, reader, store_location
 from gpuradar.cli.output import print_json, say, warn
 from gpuradar.errors import InputError
-from gpuradar.notify.phrases import counted
+from gpuradar.wording import counted
 
 if TYPE_CHECKING:
-    from gpuradar.alerts.outbox import Outbox
+    from gpuradar.state.outbox import Outbox
     from gpuradar.store.blobs import BlobReader
 
 
@@ -54,8 +54,8 @@ def report(
 
 def _open(store: str | None, stack: str | None) -> tuple[BlobReader, Outbox | None]:
     """A store that is given by its URL has no table to read alerts from."""
-    from gpuradar.alerts.outbox import Outbox
-    from gpuradar.pipeline.deployment import SQLITE_FILE
+    from gpuradar.deployment.model import SQLITE_FILE
+    from gpuradar.state.outbox import Outbox
     from gpuradar.store.folder import FolderBlobs
     from gpuradar.store.sqlite import SqliteTable
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from dataclasses import asdict, replace
-from time import sleep
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,18 +21,15 @@ from gpuradar.cli.options import (
 )
 from gpuradar.cli.output import FAILED, IN_PART, INTERRUPTED, complain, err, note, out, print_json, say, warn
 from gpuradar.errors import InputError
-from gpuradar.notify.phrases import counted
 from gpuradar.store.errors import StoreError
+from gpuradar.wording import counted
 
 if TYPE_CHECKING:
     from datetime import datetime
 
     from gpuradar.alerts.alert import Alert
-    from gpuradar.pipeline.deployment import Deployment
+    from gpuradar.deployment.model import Deployment
     from gpuradar.pipeline.run import Report
-
-WATCH_TICK = 30
-MOST_TICKS = 32  # at once: more than there are providers to be slow
 
 
 def run(
@@ -46,6 +43,7 @@ def run(
     """Collect now, send the alerts and publish a version."""
     from gpuradar.cli.progress import run_with_progress
     from gpuradar.notify.text import plain
+    from gpuradar.pipeline.scheduler import keep_ticking
     from gpuradar.web.site import PAGE
 
     if watch and as_json:
@@ -59,7 +57,8 @@ def run(
     deployment.show, started = show, deployment.clock()
     try:
         if watch:
-            _watch(deployment, split(providers))
+            note("Watching: each provider is collected at its interval. Ctrl-C stops.")
+            keep_ticking(partial(_tick, deployment, split(providers)))
         report = run_with_progress(deployment, split(providers))
     except KeyboardInterrupt:
         note("Stopped. The next run picks up whatever was unfinished.")
@@ -81,27 +80,7 @@ def exit_code(report: Report) -> int:
     return IN_PART if statuses & {"failed", "partial"} or report.errors or undelivered else 0
 
 
-def _watch(deployment: Deployment, providers: list[str] | None) -> None:
-    """Ticks overlap, as a stack's do, so that a slow provider does not hold up the next look at the others."""
-    from concurrent.futures import Future, ThreadPoolExecutor, wait
-
-    note("Watching: each provider is collected at its interval. Ctrl-C stops.")
-    pool = ThreadPoolExecutor(MOST_TICKS)
-    ticks: set[Future[None]] = set()
-    try:
-        while True:
-            ticks.add(newest := pool.submit(_tick, deployment, providers, overlapping=bool(ticks)))
-            wait([newest], WATCH_TICK)
-            for ended in [tick for tick in ticks if tick.done()]:
-                ticks.remove(ended)
-                ended.result()
-            if newest not in ticks:
-                sleep(WATCH_TICK)
-    finally:
-        pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt))
-
-
-def _tick(deployment: Deployment, providers: list[str] | None, *, overlapping: bool) -> None:
+def _tick(deployment: Deployment, providers: list[str] | None, overlapping: bool) -> None:
     from gpuradar.cli.progress import run_what_is_due
 
     started = deployment.clock()

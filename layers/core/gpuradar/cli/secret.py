@@ -28,10 +28,10 @@ def set_(
     stack: StackOption = None,
 ) -> None:
     """Store a secret. It is asked for, or read from a pipe or a file, so it stays out of the shell's history."""
+    from gpuradar.deployment.secrets import NOTIFY
+    from gpuradar.deployment.stack_secrets import SLASH, scope_of
     from gpuradar.inputs.spelling import nearest
     from gpuradar.inputs.text import read_text
-    from gpuradar.pipeline.deployment import NOTIFY
-    from gpuradar.pipeline.stack_secrets import SLASH, scope_of
     from gpuradar.providers.registry import PROVIDERS
 
     if context.args or "=" in name:
@@ -53,7 +53,7 @@ def set_(
 @app.command()
 def remove(name: NameArgument, store: StoreOption = None, stack: StackOption = None) -> None:
     """Delete a secret. A provider that needs it is no longer collected."""
-    from gpuradar.pipeline.stack_secrets import scope_of
+    from gpuradar.deployment.stack_secrets import scope_of
 
     name, found = _variable(name), need_stack(store, stack, LOCALLY)
     found.secrets().remove(scope_of(name), name)

@@ -10,13 +10,13 @@ import typer
 from gpuradar.cli import dead_letters
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, find_stack, open_deployment
 from gpuradar.cli.output import FAILED, IN_PART, age, print_json, print_table, say, warn
-from gpuradar.notify.phrases import counted, moment
+from gpuradar.wording import counted, moment
 
 if TYPE_CHECKING:
-    from gpuradar.alerts.outbox import Entry
-    from gpuradar.pipeline.mutes import Mute
     from gpuradar.pipeline.status import ProviderStatus
-    from gpuradar.pipeline.watches import Stored
+    from gpuradar.state.mutes import Mute
+    from gpuradar.state.outbox import Message
+    from gpuradar.state.watches import StoredWatch
 
 REGIONS_SHOWN = 5
 
@@ -29,16 +29,15 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show each provider's state, the watches and mutes from Slack, and any message that has not been delivered."""
-    from gpuradar.alerts.outbox import DEAD
-    from gpuradar.pipeline import mutes, watches
     from gpuradar.pipeline import status as providers
+    from gpuradar.state import mutes, watches
 
     deployment = open_deployment(store, stack, config)
     found = providers.statuses(deployment)
     checks = providers.check(deployment, [one.provider for one in found if one.on]) if check else {}
     for one in found:
         one.check = checks.get(one.provider)
-    waiting, dead = deployment.outbox.entries(), deployment.outbox.entries(DEAD)
+    waiting, dead = deployment.outbox.waiting(), deployment.outbox.dead()
     watched, muted = watches.stored(deployment.table), mutes.in_force(deployment.table, deployment.clock())
 
     if as_json:
@@ -83,13 +82,13 @@ def _notes(one: ProviderStatus) -> list[str]:
     return notes + (one.check.warnings if one.check else one.warnings)
 
 
-def _watch_summary(one: Stored) -> dict[str, object]:
+def _watch_summary(one: StoredWatch) -> dict[str, object]:
     """`rule` is null for a watch that cannot be read."""
     details = one.watch.model_dump(exclude={"rule"}) if one.watch else {}
     return {"name": one.name, "channel": one.channel, "rule": one.watch and one.watch.rule.settings(), **details}
 
 
-def _print_slack(watched: list[Stored], muted: list[Mute]) -> None:
+def _print_slack(watched: list[StoredWatch], muted: list[Mute]) -> None:
     if watched:
         say()
         rows = (
@@ -105,7 +104,7 @@ def _print_slack(watched: list[Stored], muted: list[Mute]) -> None:
         print_table(("MUTED", "CHANNEL", "UNTIL"), mutes)
 
 
-def _print_messages(waiting: list[Entry], dead: list[Entry]) -> None:
+def _print_messages(waiting: list[Message], dead: list[Message]) -> None:
     if waiting:
         say(f"\n{counted(len(waiting), 'message')} waiting to be delivered:")
         dead_letters.print_entries(waiting)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gpuradar import wording
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table, say, warn
 from gpuradar.errors import InputError
-from gpuradar.notify import phrases
 from gpuradar.offers.filters import Filters
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def torchx(
     _warn_of(found.left_out)
     if as_json:
         return
-    count = phrases.counted(len(resources), "named resource")
+    count = wording.counted(len(resources), "named resource")
     if not files:
         header = ("NAME", "CPU", "GPU", "MEMMB", "BASIS", "DEVICES", "HARDWARE", "$/H", "MARKET", "PLACE")
         second_line = ("HARDWARE", "DEVICES", "BASIS", "MARKET", "PLACE")
@@ -97,6 +97,6 @@ def _row(resource: NamedResource) -> tuple[str, ...]:
     devices = ", ".join(f"{count} {device.rpartition('/')[2]}" for device, count in resource.devices.items())
     sale = ("", "-", "", "")
     if offer:
-        sale = (phrases.hardware(offer), phrases.money(offer.price), offer.market, phrases.place(offer))
+        sale = (wording.hardware(offer), wording.money(offer.price), offer.market, wording.place(offer))
     sizes = map(str, (resource.cpu, resource.gpu, resource.memMB))
     return (resource.name, *sizes, resource.memory_basis, devices, *sale)

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from gpuradar import wording
 from gpuradar.catalog import layout
 from gpuradar.cli.filter_options import open_catalog
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table
 from gpuradar.cli.query import TABLE_ROWS
-from gpuradar.notify import phrases
 
 
 def versions(
@@ -29,7 +29,7 @@ def versions(
         print_json([{**entry, "published_at": layout.time_of(entry["version"])} for entry in shown])
     else:
         rows = (
-            (e["version"], phrases.moment(layout.time_of(e["version"])), f"{e['rows']:,}", ", ".join(e["changed"]))
+            (e["version"], wording.moment(layout.time_of(e["version"])), f"{e['rows']:,}", ", ".join(e["changed"]))
             for e in shown
         )
         print_table(("VERSION", "PUBLISHED", "OFFERS", "CHANGED"), rows, ("OFFERS",), ("CHANGED",))

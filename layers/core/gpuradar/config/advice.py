@@ -19,10 +19,10 @@ _FIXED_BY_MODEL = {"gpu_vendor", "min_gpu_memory", "max_gpu_memory", "min_comput
 
 
 def advice(config: Config, keys: Container[str]) -> list[str]:
-    on = [name for name in PROVIDERS if config.is_on(name, keys)]
+    on = config.providers_on(keys)
     found = [] if config.rules else ["there are no rules, so only health alerts are sent"]
     for name in config.providers:
-        if config.provider(name).enabled is not False and not PROVIDERS[name].has_key(keys):
+        if not config.is_switched_off(name) and not PROVIDERS[name].has_key(keys):
             found.append(f"{name} is not collected until {' or '.join(PROVIDERS[name].keys)} is set")
     if "vastai" in on and config.every("vastai") < PROVIDERS["vastai"].every:
         found.append("collecting vastai more often than hourly can use up its daily quota of rows")

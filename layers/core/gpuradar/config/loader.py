@@ -19,7 +19,7 @@ _ONLY_FOR = {"zones": "aws", "models": "vastai"}
 
 
 def find_file(given: Path | None) -> Path | None:
-    """With `.yml` too, or its rules would silently give way to the default one."""
+    """The given file, or else gpuradar.yaml or gpuradar.yml if one is here."""
     return given or next((path for path in (DEFAULT_FILE, DEFAULT_FILE.with_suffix(".yml")) if path.exists()), None)
 
 

@@ -99,5 +99,12 @@ class Config(BaseModel):
         enabled = self.provider(name).enabled
         return PROVIDERS[name].has_key(keys) if enabled is None else enabled
 
+    def is_switched_off(self, name: str) -> bool:
+        """Whether the file turns this provider off. One that only lacks its key keeps its offers in the catalog."""
+        return self.provider(name).enabled is False
+
+    def providers_on(self, keys: Container[str]) -> list[str]:
+        return [name for name in PROVIDERS if self.is_on(name, keys)]
+
     def all_destinations(self) -> dict[str, DestinationSettings]:
         return {"slack": SlackSettings(type="slack"), **self.destinations}

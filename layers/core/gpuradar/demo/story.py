@@ -10,14 +10,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gpuradar.alerts.alert import Alert
-from gpuradar.alerts.outbox import SENT
 from gpuradar.catalog.reader import Catalog
 from gpuradar.clock import utcnow
 from gpuradar.config.loader import parse
 from gpuradar.demo.cloud import SLACK_WEBHOOK, SampleCloud
 from gpuradar.demo.past import write_past
+from gpuradar.deployment.model import Deployment
+from gpuradar.deployment.secrets import EnvironmentSecrets
 from gpuradar.errors import GpuradarError
-from gpuradar.pipeline.deployment import Deployment, EnvironmentSecrets
 from gpuradar.pipeline.publish import PageWriter
 from gpuradar.pipeline.run import Report, run
 
@@ -71,7 +71,7 @@ def play(folder: Path, page: PageWriter | None = None) -> Iterator[Played]:
             cloud.spot_scale["p4d.24xlarge"] = Decimal(round_.p4d_spot)
             cloud.stock.update(round_.stock)
             report = _run(deployment, page)
-            sent = deployment.outbox.entries(SENT, after=last)
+            sent = deployment.outbox.sent(after=last)
             last = sent[-1].key if sent else last
             yield Played(round_.story, sum(o.offers for o in report.outcomes), list(map(deployment.outbox.alert, sent)))
 

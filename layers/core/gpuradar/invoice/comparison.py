@@ -7,6 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+from gpuradar.catalog.privacy import is_private
 from gpuradar.catalog.reader import Catalog
 from gpuradar.invoice.model import Invoice
 from gpuradar.invoice.units import rounded
@@ -34,7 +35,7 @@ def compare(
 ) -> list[Comparison]:
     """By the price per GPU of on-demand machines with whole cards that are not sold out. With `spot`, of spot ones."""
     if provider is None:  # an invoice is passed on, which a private provider's prices may not be
-        provider = [name for name, entry in catalog.manifest["providers"].items() if not entry["private"]]
+        provider = [name for name in catalog.providers if not is_private(name, catalog.manifest)]
     offers = catalog.query(min_gpu_count=1, spot=spot, provider=provider)
     best = {product: _cheapest_like(product, offers) for product in {use.product for use in invoice.gpu_use}}
     rows = []

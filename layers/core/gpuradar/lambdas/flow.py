@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gpuradar.deployment.model import Deployment
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.pipeline.deployment import Deployment
-from gpuradar.pipeline.heads import read_head
 from gpuradar.pipeline.plan import plan, unfinished
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state.heads import read_head
 
 Items = list[dict[str, Any]]
 
@@ -23,7 +23,7 @@ class StepsFailedError(GpuradarError):
 
 
 def work(deployment: Deployment, run: str, request: object, collectors: Mapping[str, str]) -> Items:
-    """`request` is the execution's input. `collectors` gives the ARN for each `Provider.function`."""
+    """The tick's work, if any, for the execution's input. `collectors` has an ARN for each `Provider.function`."""
     scheduled, providers = _parse(request)
     todo = plan(deployment, only_due=scheduled, providers=providers)
     tasks = [
@@ -40,13 +40,13 @@ def work(deployment: Deployment, run: str, request: object, collectors: Mapping[
 
 
 def follow_up(deployment: Deployment, provider: str, run: str) -> Items:
-    """Asks the store, not the outcome: a retried collection reports no change, and a failed one can queue an alert."""
+    """The provider, if it has a diff or a delivery to do. A retried or failed collection may have left one."""
     behind = unfinished(deployment, {provider: read_head(deployment.table, provider)})
     return [{"run": run, "provider": provider}] if provider in behind else []
 
 
 def raise_caught(results: object) -> None:
-    """`results` is what the providers' branches ended with."""
+    """Raise if any provider's branch ended with an error that the state machine caught."""
     if failed := sorted(set(_failures(results))):
         raise StepsFailedError(f"{', '.join(failed)} failed: the log has the causes, under this run's id")
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from gpuradar.alerts.outbox import DEAD
-from gpuradar.pipeline.deployment import Deployment
-from gpuradar.pipeline.heads import read_heads
+from gpuradar.deployment.model import Deployment
+from gpuradar.state.heads import read_heads
 
 
 def measure(deployment: Deployment, tick: timedelta) -> dict[str, float]:
-    return {"Staleness": staleness(deployment, tick), "DeadLetters": len(deployment.outbox.entries(DEAD))}
+    return {"Staleness": staleness(deployment, tick), "DeadLetters": len(deployment.outbox.dead())}
 
 
 def staleness(deployment: Deployment, tick: timedelta) -> float:

@@ -14,8 +14,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from gpuradar.clock import Deadline
 from gpuradar.config.loader import load_stored
-from gpuradar.pipeline.deployment import Deployment
-from gpuradar.pipeline.stack_secrets import StackSecrets
+from gpuradar.deployment.model import Deployment
+from gpuradar.deployment.stack_secrets import StackSecrets
 from gpuradar.store.dynamodb import DynamoTable
 from gpuradar.store.s3 import S3Blobs
 
@@ -45,7 +45,7 @@ def step(handler: Handler) -> Handler:
 
 
 def deployment() -> Deployment:
-    """The configuration and secrets are read anew, or a token stored just now would still make dead letters."""
+    """This stack, with its configuration and secrets read anew, so that a token stored just now counts."""
     blobs, secrets = _clients()
     secrets.forget()
     return Deployment(blobs, secrets.table, load_stored(blobs), secrets, local=False)

@@ -18,10 +18,10 @@ from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
 from gpuradar.launch.quota import Usage
 from gpuradar.launch.records import Machine
-from gpuradar.notify.phrases import clean
 from gpuradar.providers.errors import NotTriedError, ProviderError, StatusError
 from gpuradar.providers.gcp.clients import PROJECT, connect
 from gpuradar.providers.http import Http
+from gpuradar.wording import clean
 
 Found = TypeVar("Found")
 

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
-from gpuradar.clock import span, utcnow
+from gpuradar.clock import utcnow
 from gpuradar.errors import GpuradarError
 from gpuradar.launch.compute import Compute, RefusedError
 from gpuradar.launch.records import Machine, Records
 from gpuradar.providers.errors import ProviderError
+from gpuradar.wording import span
 
 # How long a request of which Google shows no trace may still take effect. It outlasts every attempt to send it.
 IN_FLIGHT = timedelta(minutes=15)

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpuradar.errors import GpuradarError, InputError
 from gpuradar.launch.search import Findings, Zone
-from gpuradar.notify.phrases import money
+from gpuradar.wording import money
 
 LONGEST_NAME = 63
 LONGEST_NUMBER = "9999"

@@ -9,12 +9,13 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from gpuradar.catalog.reader import Catalog
-from gpuradar.clock import span, utcnow
+from gpuradar.clock import utcnow
 from gpuradar.errors import GpuradarError
 from gpuradar.launch.hardware import Hardware
 from gpuradar.offers.regions import region_of
 from gpuradar.providers.gcp.listings import Listings
 from gpuradar.providers.gcp.rates import Rates
+from gpuradar.wording import span
 
 OLD = timedelta(days=1)  # spot prices can change daily
 

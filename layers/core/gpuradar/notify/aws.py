@@ -17,8 +17,9 @@ from botocore.exceptions import (
 )
 from botocore.parsers import ResponseParserError
 
+from gpuradar import wording
 from gpuradar.clock import Deadline
-from gpuradar.notify import attempt, phrases
+from gpuradar.notify import attempt
 from gpuradar.notify.destination import DeliveryError
 
 _PASSING = ("Throttl", "Internal", "ServiceUnavailable", "RequestTimeout", "ExpiredToken", "RequestExpired")
@@ -43,7 +44,7 @@ def client(service: Any, target: str, deadline: Deadline) -> Iterator[Any]:
         fault, status = error.response.get("Error", {}), error.response["ResponseMetadata"]["HTTPStatusCode"]
         code = fault.get("Code", "")
         # A signature error's message quotes the signed request, session token included.
-        detail = "" if "Signature" in code else phrases.clean(fault.get("Message") or "", 400)
+        detail = "" if "Signature" in code else wording.clean(fault.get("Message") or "", 400)
         passing = attempt.is_passing(status) or is_passing(code)
         raise DeliveryError(f"{action}: {code} {detail}".rstrip(), permanent=not passing) from None
     except (ConnectionError, HTTPClientError, CredentialRetrievalError, ResponseParserError) as error:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from gpuradar import wording
 from gpuradar.alerts.alert import Alert
 from gpuradar.clock import Deadline
-from gpuradar.notify import aws, event, phrases
+from gpuradar.notify import aws, event
 from gpuradar.notify.destination import DeliveryError
 
 SOURCE = "gpuradar"
@@ -26,6 +27,6 @@ class EventBridge:
         # A refused entry comes back as HTTP 200.
         if reply.get("FailedEntryCount") or not result.get("EventId"):
             code = result.get("ErrorCode", "")
-            cause = phrases.clean(f"{code} {result.get('ErrorMessage', '')}", 400) or "no reason given"
+            cause = wording.clean(f"{code} {result.get('ErrorMessage', '')}", 400) or "no reason given"
             permanent = bool(code) and not aws.is_passing(code)
             raise DeliveryError(f"EventBridge bus {self.bus} did not take the event: {cause}", permanent=permanent)

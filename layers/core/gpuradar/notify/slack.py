@@ -12,10 +12,11 @@ from typing import Any, NamedTuple, cast
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 
+from gpuradar import wording
 from gpuradar.alerts.alert import Alert
 from gpuradar.clock import Deadline
 from gpuradar.endpoint import route
-from gpuradar.notify import attempt, phrases
+from gpuradar.notify import attempt
 from gpuradar.notify.destination import DeliveryError, NotConfiguredError
 from gpuradar.notify.settings import SLACK_CHANNEL, SLACK_TOKEN
 from gpuradar.notify.slack_message import Json, message
@@ -54,7 +55,7 @@ class Slack:
         channel = alert.channel or self.channel
         if channel and not self.token:
             raise NotConfiguredError(
-                SLACK_TOKEN, f"posting to {phrases.name(channel)} needs a bot, since a webhook has a fixed channel"
+                SLACK_TOKEN, f"posting to {wording.name(channel)} needs a bot, since a webhook has a fixed channel"
             )
         if not channel and not self.webhook:
             raise NotConfiguredError(SLACK_CHANNEL, "neither the rule nor the destination gives the bot a channel")
@@ -104,7 +105,7 @@ def _refusal(reply: _Reply, channel: str | None) -> DeliveryError:
     passing = attempt.is_passing(reply.status) or reply.word in _PASSING or not_slack
     cause = reply.word or ("an unexpected reply" if not_slack else "no reason given")
     advice = f"; {_ADVICE[reply.word]}" if reply.word in _ADVICE else ""
-    target = f" to {phrases.name(channel)}" if channel else ""
+    target = f" to {wording.name(channel)}" if channel else ""
     return DeliveryError(
         f"Slack did not take the message{target}: {cause} (HTTP {reply.status}){advice}",
         permanent=not passing,

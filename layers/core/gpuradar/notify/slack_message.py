@@ -56,7 +56,7 @@ def _blocks(alert: Alert) -> list[Json]:
         blocks.append({"type": "section", "text": plain_text(body)})
     shown = 0
     for hit in alert.hits[:MOST_HITS]:
-        more = _entry(text.entry(alert, hit))
+        more = _entry(text.hit_lines(alert, hit))
         if shown and _length(json.dumps(blocks + more, ensure_ascii=False)) > LONGEST_BLOCKS - 1000:  # and the footer
             break
         blocks += more
@@ -66,7 +66,7 @@ def _blocks(alert: Alert) -> list[Json]:
     return [*blocks, context_block(text.footer(alert))]
 
 
-def _entry(entry: text.Entry) -> list[Json]:
+def _entry(entry: text.HitLines) -> list[Json]:
     bold = f"*{_escape(entry.title)}*\n{_escape(entry.price)}"
     as_is = _FORMATTING.search(entry.title) or _length(bold) > LONGEST_TEXT
     section = {"type": "section", "text": plain_text(f"{entry.title}\n{entry.price}") if as_is else _mrkdwn(bold)}

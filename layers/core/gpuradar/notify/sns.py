@@ -8,11 +8,12 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gpuradar import wording
 from gpuradar.alerts.alert import Alert
 from gpuradar.clock import Deadline
-from gpuradar.notify import aws, phrases, text
+from gpuradar.notify import aws, text
 
-# Names are cut to phrases.LONGEST_NAME, so these keep body and attributes together under SNS's 256 KiB.
+# Names are cut to wording.LONGEST_NAME, so these keep body and attributes together under SNS's 256 KiB.
 MOST_HITS = 25
 MOST_VALUES = 150
 LONGEST_SUBJECT = 99
@@ -47,10 +48,10 @@ def _attributes(alert: Alert) -> dict[str, dict[str, str]]:
     offers = [hit.offer for hit in alert.hits]
     per_gpu = [price for offer in offers if (price := offer.price_per_gpu) is not None]
     values = {
-        "id": ("String", phrases.clean(alert.id, 256)),
+        "id": ("String", wording.clean(alert.id, 256)),
         "kind": ("String", alert.kind),
-        "rule": ("String", phrases.clean(alert.rule, 256)),
-        "provider": ("String", phrases.name(alert.provider)),
+        "rule": ("String", wording.clean(alert.rule, 256)),
+        "provider": ("String", wording.name(alert.provider)),
         "gpu_name": ("String.Array", _array(offer.gpu_name for offer in offers)),
         "region": ("String.Array", _array(offer.region for offer in offers)),
         "market": ("String.Array", _array(offer.market for offer in offers)),
@@ -61,7 +62,7 @@ def _attributes(alert: Alert) -> dict[str, dict[str, str]]:
 
 
 def _array(values: Iterable[str | None]) -> str:
-    distinct = [phrases.name(value) for value in dict.fromkeys(values) if value][:MOST_VALUES]
+    distinct = [wording.name(value) for value in dict.fromkeys(values) if value][:MOST_VALUES]
     return json.dumps(distinct, ensure_ascii=False) if distinct else ""
 
 

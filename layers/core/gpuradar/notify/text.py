@@ -5,11 +5,11 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import NamedTuple
 
+from gpuradar import wording
 from gpuradar.alerts.alert import Alert, Hit
-from gpuradar.notify import phrases
-from gpuradar.notify.phrases import money, percent
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.wording import money, percent
 
 LONGEST_BODY = 2500
 _BARS = "▁▂▃▄▅▆▇█"
@@ -29,7 +29,7 @@ _NEWS = {
 }
 
 
-class Entry(NamedTuple):
+class HitLines(NamedTuple):
     """One hit, in lines."""
 
     title: str
@@ -45,58 +45,58 @@ def headline(alert: Alert) -> str:
         )
     news = _NEWS[alert.kind].format(already="already " if alert.already else "")
     where = f" on {provider_title(alert.provider)}" if alert.provider else ""
-    facts = [phrases.counted(len(alert.hits), "offer"), _best(alert)]
+    facts = [wording.counted(len(alert.hits), "offer"), _best(alert)]
     return f"{_subject(alert)} {news}{where}: {', '.join(filter(None, facts))}"
 
 
 def plain(alert: Alert, limit: int = 10) -> str:
     """The whole message, with the first `limit` hits and a count of the rest."""
-    hits = (entry(alert, hit) for hit in alert.hits[:limit])
+    hits = (hit_lines(alert, hit) for hit in alert.hits[:limit])
     paragraphs = ("\n  ".join([title, price, *notes]) for title, price, notes in hits)
     return "\n\n".join(filter(None, [headline(alert), body(alert), *paragraphs, rest(alert, limit), footer(alert)]))
 
 
 def body(alert: Alert) -> str:
-    lines = map(phrases.clean, alert.text.splitlines())
-    return phrases.clip("\n".join(lines).strip(), LONGEST_BODY)
+    lines = map(wording.clean, alert.text.splitlines())
+    return wording.clip("\n".join(lines).strip(), LONGEST_BODY)
 
 
-def entry(alert: Alert, hit: Hit) -> Entry:
+def hit_lines(alert: Alert, hit: Hit) -> HitLines:
     offer = hit.offer
     notes = [_trend(hit), _billing(offer), _saving(hit), _cheapest(alert, hit)]
     if offer.availability == "unavailable" and alert.kind != "sold_out":
         notes.insert(0, "Out of stock")
-    if phrases.moment(hit.seen_at) != phrases.moment(alert.seen_at):
-        notes.append(f"Seen {phrases.moment(hit.seen_at)}")
-    title = f"{phrases.hardware(offer)} {offer.market}: {_machine(offer)}"
+    if wording.moment(hit.seen_at) != wording.moment(alert.seen_at):
+        notes.append(f"Seen {wording.moment(hit.seen_at)}")
+    title = f"{wording.hardware(offer)} {offer.market}: {_machine(offer)}"
     price = f"Last listed at {_price(offer)}" if alert.kind == "sold_out" else _change(hit)
-    return Entry(title, price, [note for note in notes if note])
+    return HitLines(title, price, [note for note in notes if note])
 
 
 def rest(alert: Alert, shown: int) -> str:
     left = len(alert.hits) - shown
-    return f"And {phrases.counted(left, 'more offer')}." if left > 0 else ""
+    return f"And {wording.counted(left, 'more offer')}." if left > 0 else ""
 
 
 def footer(alert: Alert) -> str:
-    parts = [f"Seen {phrases.moment(alert.seen_at)}" + (f" by rule {phrases.name(alert.rule)}." if alert.rule else ".")]
+    parts = [f"Seen {wording.moment(alert.seen_at)}" + (f" by rule {wording.name(alert.rule)}." if alert.rule else ".")]
     if alert.already:
         parts.append("This is the rule's first look; from now on it reports only changes.")
     return " ".join(parts)
 
 
 def provider_title(provider: str) -> str:
-    return PROVIDERS[provider].title if provider in PROVIDERS else phrases.name(provider)
+    return PROVIDERS[provider].title if provider in PROVIDERS else wording.name(provider)
 
 
 def _machine(offer: Offer) -> str:
-    return f"{phrases.instance(offer)}, {provider_title(offer.provider)} {phrases.place(offer)}".rstrip()
+    return f"{wording.instance(offer)}, {provider_title(offer.provider)} {wording.place(offer)}".rstrip()
 
 
 def _subject(alert: Alert) -> str:
     models = list(dict.fromkeys(hit.offer.gpu_name for hit in alert.hits))
     if 1 <= len(models) <= 2:
-        subject = " and ".join(phrases.clean(model or "CPU", 24) for model in models)
+        subject = " and ".join(wording.clean(model or "CPU", 24) for model in models)
     else:
         subject = "GPU" if all(models) else "Machine"
     return subject + (" spot" if alert.hits and all(hit.offer.spot for hit in alert.hits) else "")
@@ -132,7 +132,7 @@ def _change(hit: Hit) -> str:
     if old_per_gpu is not None and per_gpu is not None:
         line += f" ({_move(old_per_gpu, per_gpu)} per GPU)"
     if drop := _drop(hit):
-        line += f", down {percent(drop)}" + (f" since {phrases.moment(hit.since)}" if hit.since else "")
+        line += f", down {percent(drop)}" + (f" since {wording.moment(hit.since)}" if hit.since else "")
     return line
 
 
@@ -176,4 +176,4 @@ def _cheapest(alert: Alert, hit: Hit) -> str:
     elif best.identity == offer.identity or (mine is not None and theirs is not None and money(mine) == money(theirs)):
         return "The cheapest like offer on any cloud"
     price = _price(best) if theirs is None else f"{money(theirs)}/h per GPU"
-    return f"Cheapest like offer: {price}, {phrases.hardware(best)} {best.market}, {_machine(best)}"
+    return f"Cheapest like offer: {price}, {wording.hardware(best)} {best.market}, {_machine(best)}"

@@ -59,6 +59,7 @@ CHOICES = {
     "gpu_form": ("sxm", "pcie"),
 }
 _PATTERNS = ("instance_name", "region", "zone", "variant")
+_ON_WORDS = {"provider", "gpu_name", "gpu_vendor", *_PATTERNS, *CHOICES}
 _PLAIN_MACHINE = Offer("", "", "", Decimal(1))
 
 
@@ -69,7 +70,9 @@ class Filter:
         if unknown := sorted(filters.keys() - _ALL):
             raise TypeError(f"unknown filter {unknown[0]!r}; the filters are {', '.join(_ALL)}")
         given: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
+        given |= {name: _words(name, value) for name, value in given.items() if name in _ON_WORDS}
         self.tests = {name: _test(name, given[name]) for name in _ALL if name in given}
+        self._given = given
         if given.get("min_gpu_count") == 0:  # as in gpuhunt: "this GPU, or none at all"
             for name in filter(_is_about_the_card, self.tests):
                 self.tests[name] = _or_no_card(self.tests[name])
@@ -92,6 +95,23 @@ class Filter:
         """Whether no CPU machine can match, so that their far larger files need not be read."""
         return not all(test(_PLAIN_MACHINE) for name, test in self.tests.items() if name.endswith(_GPU_SUFFIXES))
 
+    @property
+    def asks_for_cpu_machines(self) -> bool:
+        """Whether it names a machine type or a GPU count of 0, and a CPU machine could pass.
+
+        Rules, histories and /gpu count CPU machines only then, since they would always be the cheapest.
+        """
+        counts = (self._given.get("min_gpu_count"), self._given.get("max_gpu_count"))
+        return bool(self._given.get("instance_name") or 0 in counts) and not self.needs_accelerator
+
+    @property
+    def models(self) -> set[str] | None:
+        """The GPU names that can pass, in lower case, or None if it names none."""
+        return {_card(word)[0] for word in self._given["gpu_name"]} if "gpu_name" in self._given else None
+
+    def without(self, *names: str) -> Filter:
+        return Filter(**{name: value for name, value in self._given.items() if name not in names})
+
 
 def passing(tests: Iterable[Test], offers: Iterable[Offer]) -> list[Offer]:
     for test in tests:
@@ -111,6 +131,13 @@ def _or_no_card(test: Test) -> Test:
     return lambda offer: offer.gpu_name is None or test(offer)
 
 
+def _words(name: str, value: Any) -> list[str]:
+    words = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(word, str) for word in words):
+        raise ValueError(f"{name} takes text or a list of texts, not {value!r}")
+    return words
+
+
 def _test(name: str, value: Any) -> Test:
     if name.startswith(("min_", "max_")):
         return _bound(name, value)
@@ -120,12 +147,9 @@ def _test(name: str, value: Any) -> Test:
         if value not in (True, False):
             raise ValueError(f"spot is True, False or None, not {value!r}")
         return lambda offer: offer.spot == value
-    words = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    if not all(isinstance(word, str) for word in words):
-        raise ValueError(f"{name} takes text or a list of texts, not {value!r}")
     if name == "gpu_name":
-        return _any_card(words)
-    wanted = {word.lower() for word in words}
+        return _any_card(value)
+    wanted = {word.lower() for word in value}
     if name in CHOICES and (wrong := sorted(wanted - set(CHOICES[name]))):
         raise ValueError(f"{name} is one of {', '.join(CHOICES[name])}, not {wrong[0]!r}")
 
@@ -160,7 +184,7 @@ def _any_card(words: list[str]) -> Test:
 
 
 def _card(word: str) -> tuple[str, float | None, str | None]:
-    """`a100-80gb` also fixes the memory. A name outside our table matches offers published under it."""
+    """The name, memory and form that a word asks for. A name outside our table stands for itself."""
     if not model(word):
         from gpuradar.offers.names import stated
 

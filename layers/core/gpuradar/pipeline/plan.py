@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from gpuradar.config.model import known_provider
+from gpuradar.config.model import Config, known_provider
 from gpuradar.errors import InputError
-from gpuradar.pipeline import cursors, publish
-from gpuradar.pipeline.deployment import Deployment
-from gpuradar.pipeline.heads import Head, read_heads
+from gpuradar.pipeline import publish
+from gpuradar.pipeline.diff.cursors import FAMILIES, rules_of
+from gpuradar.pipeline.needs import Stores
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state.diffs import read_diffed
+from gpuradar.state.heads import Head, read_heads
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,11 @@ class Plan:
     publish: bool
 
 
-def plan(deployment: Deployment, *, only_due: bool, providers: Sequence[str] | None = None) -> Plan:
-    """`providers` narrows what is collected. Unfinished work is picked up for all of them."""
+def plan(deployment: Stores, *, only_due: bool, providers: Sequence[str] | None = None) -> Plan:
+    """What a tick has to do. `providers` narrows what is collected; unfinished work is picked up for all."""
     now, heads = deployment.clock(), read_heads(deployment.table)
     chosen = _named(deployment, providers) if providers else deployment.providers_on()
-    due = {name for name in chosen if not only_due or _is_due(deployment, heads.get(name), now)}
+    due = {name for name in chosen if not only_due or _is_due(deployment.config, heads.get(name), now)}
 
     behind = unfinished(deployment, heads)
     tasks = [Task(name, name in due, name in behind) for name in PROVIDERS if name in due | behind]
@@ -39,36 +41,37 @@ def plan(deployment: Deployment, *, only_due: bool, providers: Sequence[str] | N
     return Plan(tasks, publish=bool(due) or publish.is_behind(deployment, heads))
 
 
-def unfinished(deployment: Deployment, heads: Mapping[str, Head]) -> set[str]:
+def unfinished(deployment: Stores, heads: Mapping[str, Head]) -> set[str]:
     """The providers with a message to deliver, and those among `heads` with a diff to finish."""
-    now, marks, rules = deployment.clock(), cursors.read_marks(deployment.table), deployment.rules()
-    found = {entry.provider for entry in deployment.outbox.entries() if entry.is_ready(now)}
+    now, diffs, rules = deployment.clock(), read_diffed(deployment.table), deployment.rules()
+    found = {message.provider for message in deployment.outbox.waiting() if message.is_ready(now)}
     for name, head in heads.items():
-        for family in cursors.FAMILIES if deployment.config.provider(name).enabled is not False else ():
-            mark = marks.get(cursors.mark_key(name, family)) or cursors.Mark()
-            if mark.is_behind(head, cursors.rules_of(rules, name, family), now):
-                found.add(name)
+        behind = (
+            diffs[name, family].is_behind(head.version, rules_of(rules, name, family), now) for family in FAMILIES
+        )
+        if not deployment.config.is_switched_off(name) and any(behind):
+            found.add(name)
     return found
 
 
-def _named(deployment: Deployment, providers: Sequence[str]) -> list[str]:
+def _named(deployment: Stores, providers: Sequence[str]) -> list[str]:
     try:
         names = [known_provider(name) for name in providers]
     except ValueError as error:
         raise InputError(str(error)) from None
     for name in names:
-        if deployment.config.provider(name).enabled is False:
+        if deployment.config.is_switched_off(name):
             raise InputError(f"{name} is switched off by `enabled: false` in the configuration")
-        if not deployment.config.is_on(name, deployment.secrets.names()):
+        if name not in deployment.providers_on():
             raise InputError(f"{name} needs a key: set {' or '.join(PROVIDERS[name].keys)}")
     return names
 
 
-def _is_due(deployment: Deployment, head: Head | None, now: datetime) -> bool:
+def _is_due(config: Config, head: Head | None, now: datetime) -> bool:
     if head is None:
         return True
-    every = deployment.config.every(head.provider)
+    every = config.every(head.provider)
     if head.failures:
         return head.is_due(every, now)
-    rescoped = head.scope != deployment.config.provider(head.provider).regions
+    rescoped = head.scope != config.provider(head.provider).regions
     return rescoped or any(health.is_due(every, now) for health in (head, *head.regions.values()))

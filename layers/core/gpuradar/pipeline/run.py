@@ -13,11 +13,11 @@ from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline import diff
 from gpuradar.pipeline.collect import Outcome, collect, record_crash
-from gpuradar.pipeline.deployment import Deployment
+from gpuradar.pipeline.needs import Sending
 from gpuradar.pipeline.notify import Delivery, deliver
 from gpuradar.pipeline.plan import Task, plan
-from gpuradar.pipeline.prune import prune
 from gpuradar.pipeline.publish import PageWriter, publish
+from gpuradar.pipeline.publish.pruning import prune
 
 STEP_SECONDS = 900  # what Lambda allows
 
@@ -33,14 +33,14 @@ class Report:
 
 @dataclass(frozen=True)
 class Watcher:
-    """Called from the providers' threads."""
+    """What a caller wants to hear of a run as it goes. It is called from the providers' threads."""
 
     progress: Callable[[str, int, int], None] = lambda provider, done, total: None
     collected: Callable[[Outcome], None] = lambda outcome: None
 
 
 def run(
-    deployment: Deployment,
+    deployment: Sending,
     providers: Sequence[str] | None = None,
     *,
     only_due: bool = False,
@@ -77,8 +77,8 @@ def run(
     )
 
 
-def _branch(deployment: Deployment, run_id: str, only_due: bool, watcher: Watcher, task: Task) -> Report:
-    """As in the state machine, a step that fails stops neither the later steps nor another provider."""
+def _branch(deployment: Sending, run_id: str, only_due: bool, watcher: Watcher, task: Task) -> Report:
+    """One provider's steps. As in the state machine, one that fails does not stop the later ones."""
     name, outcomes, alerts, delivery = task.provider, [], 0, Delivery()
     errors: list[str] = []
     if task.collect:

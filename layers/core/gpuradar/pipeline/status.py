@@ -1,4 +1,4 @@
-"""How each provider stands, and a trial of it that stores nothing."""
+"""How each provider stands, and a check of it that stores nothing."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from gpuradar.catalog import gate
-from gpuradar.clock import Deadline, span
-from gpuradar.pipeline.deployment import Deployment
-from gpuradar.pipeline.fetch import fetch
-from gpuradar.pipeline.heads import Head, read_heads
+from gpuradar.clock import Deadline
+from gpuradar.pipeline.collect import gate
+from gpuradar.pipeline.collect.fetch import fetch
+from gpuradar.pipeline.needs import Connected
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state.heads import Head, read_heads
+from gpuradar.wording import span
 
 CHECK_SECONDS = 60
 
@@ -42,7 +43,7 @@ class ProviderStatus:
     check: Check | None = None
 
 
-def statuses(deployment: Deployment) -> list[ProviderStatus]:
+def statuses(deployment: Connected) -> list[ProviderStatus]:
     heads, keys = read_heads(deployment.table), deployment.secrets.names()
     found = []
     for name, provider in PROVIDERS.items():
@@ -71,12 +72,12 @@ _FROM_HEAD = (
 )
 
 
-def check(deployment: Deployment, providers: list[str]) -> dict[str, Check]:
+def check(deployment: Connected, providers: list[str]) -> dict[str, Check]:
     with ThreadPoolExecutor(max(1, len(providers))) as pool:
         return dict(zip(providers, pool.map(lambda name: _check(deployment, name), providers), strict=True))
 
 
-def _check(deployment: Deployment, name: str) -> Check:
+def _check(deployment: Connected, name: str) -> Check:
     deadline = Deadline(CHECK_SECONDS)
     collection = fetch(deployment, name, deadline)
     verdict = gate.judge([], gate.Doubts(), collection, "check", deployment.config.provider(name).regions)

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from decimal import Decimal
 from typing import Literal, NamedTuple, Protocol, Unpack
 
+from gpuradar import wording
 from gpuradar.errors import InputError
 from gpuradar.inputs import values
-from gpuradar.notify import phrases
 from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer, cheapest_first
 from gpuradar.sizing.memory import Need, Workload, need
@@ -134,7 +134,7 @@ def _held_back(found: _Sorting, model: Model, limit: Decimal | None) -> _Miss | 
     sold_out, too_old = found.refused["sold_out"], found.refused["too_old"]
     if found.fitting and limit:
         nearest = found.fitting[0]
-        message = f"Nothing fits within the budget of {phrases.money(limit)} an hour. The cheapest that fits is"
+        message = f"Nothing fits within the budget of {wording.money(limit)} an hour. The cheapest that fits is"
         also = f" {_named(sold_out[0])} is sold out." if sold_out and sold_out[0].offer.price <= limit else ""
         return _Miss("budget", f"{message} {_named(nearest)}.{also}", nearest)
     if sold_out:
@@ -175,11 +175,11 @@ def _too_large(found: _Sorting) -> _Miss:
 def _shortfall(placed: Placement) -> str:
     text = f"has {gib(placed.capacity)} of the {gib(placed.load * placed.capacity)} needed"
     if placed.gpus_used < (placed.offer.gpu_count or 0):
-        text += f", on the {phrases.gpu_count(placed.gpus_used)} of its GPUs that the model can be split over"
+        text += f", on the {wording.gpu_count(placed.gpus_used)} of its GPUs that the model can be split over"
     return text
 
 
 def _named(placed: Placement) -> str:
     offer = placed.offer
-    details = f"{phrases.hardware(offer)}, {phrases.place(offer)}, {offer.market}"
-    return f"{offer.provider} {phrases.instance(offer)} ({details}) at {phrases.money(offer.price)} an hour"
+    details = f"{wording.hardware(offer)}, {wording.place(offer)}, {offer.market}"
+    return f"{offer.provider} {wording.instance(offer)} ({details}) at {wording.money(offer.price)} an hour"

@@ -9,18 +9,19 @@ from dataclasses import replace
 
 from gpuradar import endpoint
 from gpuradar.clock import Deadline
+from gpuradar.deployment.model import Deployment
+from gpuradar.deployment.secrets import BOT
 from gpuradar.notify.destination import DeliveryError
-from gpuradar.notify.phrases import clean
 from gpuradar.notify.settings import SLACK_TOKEN
-from gpuradar.pipeline.deployment import BOT, Deployment
-from gpuradar.slash import ledger, replies
+from gpuradar.slash import changes, replies
+from gpuradar.slash.changes import Decision
 from gpuradar.slash.channel import Channel
-from gpuradar.slash.ledger import Change
 from gpuradar.slash.market import Market, NotUnderstoodError
 from gpuradar.slash.replies import Reply, Row
 from gpuradar.slash.request import Command
 from gpuradar.slash.status import status
-from gpuradar.store.table import Delete
+from gpuradar.state import watches
+from gpuradar.wording import clean
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ USAGE = Row(
 
 
 def answer(command: Command, open_deployment: Callable[[], Deployment], deadline: Deadline) -> None:
-    """A failure is told to the asker and then raised, for the log."""
+    """Carry out the command and reply. A failure is told to the asker and then raised, for the log."""
 
     def tell(trouble: str) -> None:
         text = f"{trouble} `/gpu watches` shows what is in force. The stack's log has more, under run {command.run}."
@@ -68,11 +69,11 @@ def _reply(deployment: Deployment, command: Command) -> Reply | None:
     channel = Channel(deployment, command, market)
     changers = {"watch": channel.watch, "unwatch": channel.unwatch, "mute": channel.mute, "unmute": channel.unmute}
 
-    def decide() -> Change:
+    def decide() -> Decision:
         try:
             return changers[verb](words)
         except NotUnderstoodError as error:
-            return Change(Reply(str(error), [USAGE]))
+            return Decision(Reply(str(error), [USAGE]))
 
     if len(text) > LONGEST_COMMAND:
         return Reply(f"That is too long: a command has at most {LONGEST_COMMAND} characters.", [USAGE])
@@ -87,20 +88,20 @@ def _reply(deployment: Deployment, command: Command) -> Reply | None:
             return market.cheapest(text)
         except NotUnderstoodError as error:
             return Reply(str(error), [USAGE])
-    change = ledger.apply(deployment, command, decide)
+    change = changes.apply(deployment.table, deployment.clock(), command, decide)
     if change is None:
         log.info("a copy of this command has been dealt with")
         return None
     return _announce(deployment, command, change, channel.notes) if verb == "watch" and change.writes else change.reply
 
 
-def _announce(deployment: Deployment, command: Command, change: Change, notes: list[str]) -> Reply | None:
+def _announce(deployment: Deployment, command: Command, change: Decision, notes: list[str]) -> Reply | None:
     """The bot confirms a watch itself, which proves that its alerts can arrive. If they cannot, the watch goes."""
     try:
         replies.announce(command, change.reply, deployment.secrets.read(BOT)[SLACK_TOKEN], deployment.endpoint)
     except DeliveryError as error:
         if error.permanent:
-            deployment.table.commit(*(Delete(write.partition, write.key) for write in change.writes))
+            deployment.table.commit(*(watches.delete(write.key) for write in change.writes))
             return Reply(f"That watch was not added. {error}.")
         doubt = f"Whether its alerts can arrive here is not proven: {error}."
         return replace(change.reply, rows=[Row(note) for note in (doubt, *notes)], public=False)

@@ -6,22 +6,23 @@ import hashlib
 from contextlib import suppress
 from datetime import timedelta
 
+from gpuradar import wording
 from gpuradar.alerts.rules import WATCH_PREFIX, Rule
-from gpuradar.clock import span
+from gpuradar.deployment.model import Deployment
+from gpuradar.deployment.secrets import BOT
 from gpuradar.errors import InputError
 from gpuradar.inputs import values
-from gpuradar.notify import phrases
+from gpuradar.notify.channels import is_channel, posts_to
 from gpuradar.notify.settings import SLACK_TOKEN
-from gpuradar.pipeline import mutes, watches
-from gpuradar.pipeline.deployment import BOT, Deployment
-from gpuradar.pipeline.mutes import Mute
-from gpuradar.pipeline.watches import WATCHES, Stored, Watch
-from gpuradar.slash import meaning, wording
-from gpuradar.slash.ledger import Change
+from gpuradar.slash import descriptions, watch_words
+from gpuradar.slash.changes import Decision
 from gpuradar.slash.market import Market, NotUnderstoodError
 from gpuradar.slash.replies import Reply, Row
 from gpuradar.slash.request import Command
-from gpuradar.store.table import Delete
+from gpuradar.state import mutes, watches
+from gpuradar.state.mutes import Mute
+from gpuradar.state.watches import StoredWatch, Watch
+from gpuradar.wording import span
 
 MOST_PER_CHANNEL = 20
 MOST_IN_ALL = 200
@@ -38,13 +39,13 @@ WHOSE_RULES = (
 
 
 class Channel:
-    """The methods that give a Change write nothing themselves, and raise InputError to refuse."""
+    """One channel's commands. Those that give a Decision write nothing themselves, and raise InputError to refuse."""
 
     def __init__(self, deployment: Deployment, command: Command, market: Market) -> None:
         self._deployment, self._command, self._market = deployment, command, market
         self.notes: list[str] = []  # about the watch just added, for the one who asked
 
-    def watches(self) -> list[Stored]:
+    def watches(self) -> list[StoredWatch]:
         return [one for one in watches.stored(self._deployment.table) if one.channel == self._command.channel]
 
     def file_rules(self) -> list[Rule]:
@@ -54,7 +55,7 @@ class Channel:
         """Those of a rule from the file that post in this channel."""
         known, variables = self._deployment.config.all_destinations(), self._deployment.secrets.read(BOT)
         here = (self._command.channel, self._command.channel_name)
-        return [to for to in rule.to if mutes.is_channel(mutes.posts_to(known.get(to), rule.channel, variables), *here)]
+        return [to for to in rule.to if is_channel(posts_to(known.get(to), rule.channel, variables), *here)]
 
     def mutes(self) -> dict[str, Mute]:
         found = mutes.in_force(self._deployment.table, self._deployment.clock())
@@ -64,11 +65,11 @@ class Channel:
         own, file_rules, muted = self.watches(), self.file_rules(), self.mutes()
 
         def row(name: str, about: str, note: str) -> Row:
-            until = f" · muted until {phrases.moment(muted[name].until)}" if name in muted else ""
-            return Row(f"{phrases.name(name)}: {about}", note + until)
+            until = f" · muted until {wording.moment(muted[name].until)}" if name in muted else ""
+            return Row(f"{wording.name(name)}: {about}", note + until)
 
         rows = [
-            row(name, wording.promise(watch.rule), f"added {phrases.moment(watch.added)}")
+            row(name, descriptions.promise(watch.rule), f"added {wording.moment(watch.added)}")
             if watch
             else row(name, "cannot be read, and reports nothing", "remove it with /gpu unwatch")
             for name, _, watch in own
@@ -77,34 +78,34 @@ class Channel:
         hint = "" if own else " Add one with: /gpu watch h100:8 under 2.50"
         return Reply(f"This channel has {len(own) or 'no'} watch{'' if len(own) == 1 else 'es'}.{hint}", rows)
 
-    def watch(self, words: str) -> Change:
+    def watch(self, words: str) -> Decision:
         command, deployment = self._command, self._deployment
-        rule = meaning.rule_for(self._market, command, words)
+        rule = watch_words.rule_for(self._market, command, words)
         if SLACK_TOKEN not in deployment.secrets.read(BOT):
             raise InputError(NO_TOKEN)
         everyone = watches.stored(deployment.table)
         own = [one for one in everyone if one.channel == command.channel]
         for one in own:
             if one.watch and rule.asks_the_same(one.watch.rule):
-                return Change(Reply(f"This channel already watches that, as {one.name}."), subjects=[_subject(one)])
+                return Decision(Reply(f"This channel already watches that, as {one.name}."), subjects=[_subject(one)])
         if len(own) >= MOST_PER_CHANNEL:
             raise InputError(f"A channel can have {MOST_PER_CHANNEL} watches. Remove one with /gpu unwatch.")
         if len(everyone) >= MOST_IN_ALL:
             raise InputError(f"All channels together can have {MOST_IN_ALL} watches. `gpuradar status` lists them.")
         if rule.name in {one.name for one in everyone} | {other.name for other in deployment.config.rules}:
             raise InputError("The name drawn for that watch is taken. Send the command again.")
-        self.notes = meaning.prospects(deployment, self._market, rule)
+        self.notes = watch_words.prospects(deployment, self._market, rule)
         watch = Watch(
             rule=rule, words=words, channel_name=command.channel_name, user=command.user, added=deployment.clock()
         )
         reply = Reply(
-            f"Watching: this channel will be told {wording.promise(rule)}.",
+            f"Watching: this channel will be told {descriptions.promise(rule)}.",
             footer=f"To stop: /gpu unwatch {rule.name}",
             public=True,
         )
-        return Change(reply, [watch.put()], [_subject(Stored(rule.name, rule.channel, watch))])
+        return Decision(reply, [watch.put()], [_subject(StoredWatch(rule.name, rule.channel, watch))])
 
-    def unwatch(self, words: str) -> Change:
+    def unwatch(self, words: str) -> Decision:
         own = self.watches()
         if any(rule.name == words for rule in self.file_rules()):
             raise InputError(f"{words} is in gpuradar.yaml. To pause it here: /gpu mute {words} 2d")
@@ -114,11 +115,11 @@ class Channel:
         if not chosen or (len(chosen) > 1 and words.lower() != "all"):
             names = ", ".join(one.name for one in chosen or own)
             raise InputError(f"Name one of this channel's watches, or say all: {names}.")
-        rows = [Row(f"{name}: {wording.promise(watch.rule)}" if watch else name) for name, _, watch in chosen]
-        writes = [Delete(WATCHES, one.name) for one in chosen]
-        return Change(Reply("No longer watching:", rows, public=True), writes, list(map(_subject, chosen)))
+        rows = [Row(f"{name}: {descriptions.promise(watch.rule)}" if watch else name) for name, _, watch in chosen]
+        writes = [watches.delete(one.name) for one in chosen]
+        return Decision(Reply("No longer watching:", rows, public=True), writes, list(map(_subject, chosen)))
 
-    def mute(self, words: str) -> Change:
+    def mute(self, words: str) -> Decision:
         name, length = _name_and_length(words)
         rule, now, command = self._rule(name), self._deployment.clock(), self._command
         if not SHORTEST_MUTE <= length <= LONGEST_MUTE:
@@ -133,34 +134,34 @@ class Channel:
             until=now + length,
         )
         reply = Reply(
-            f"{phrases.name(rule)} is muted in this channel until {phrases.moment(mute.until)}.",
+            f"{wording.name(rule)} is muted in this channel until {wording.moment(mute.until)}.",
             footer=f"What it finds meanwhile is not reported here, then or later. To end it: /gpu unmute {rule}",
             public=True,
         )
-        return Change(reply, [mute.put()], [f"mute#{rule}"])
+        return Decision(reply, [mute.put()], [f"mute#{rule}"])
 
-    def unmute(self, words: str) -> Change:
+    def unmute(self, words: str) -> Decision:
         muted = self.mutes()
         if not words and len(muted) != 1:
             raise InputError(f"Name a muted rule: {', '.join(muted)}." if muted else "Nothing is muted here.")
         rule = words if words in muted else self._rule(words) if words else next(iter(muted))
         if rule not in muted:
-            return Change(Reply(f"{phrases.name(rule)} is not muted here."), subjects=[f"mute#{rule}"])
+            return Decision(Reply(f"{wording.name(rule)} is not muted here."), subjects=[f"mute#{rule}"])
         ended = muted[rule].model_copy(update={"until": self._deployment.clock()})
-        reply = Reply(f"{phrases.name(rule)} reports in this channel again.", public=True)
-        return Change(reply, [ended.put()], [f"mute#{rule}"])
+        reply = Reply(f"{wording.name(rule)} reports in this channel again.", public=True)
+        return Decision(reply, [ended.put()], [f"mute#{rule}"])
 
-    def _described(self, words: str, own: list[Stored]) -> list[Stored]:
-        """By name, or by the words that would add it."""
+    def _described(self, words: str, own: list[StoredWatch]) -> list[StoredWatch]:
+        """The watches that the words name, or that the same words would add."""
         if names := _named(words, [one.name for one in own]):
             return [one for one in own if one.name in names]
         with suppress(InputError):
-            rule = meaning.rule_for(self._market, self._command, words)
+            rule = watch_words.rule_for(self._market, self._command, words)
             return [one for one in own if one.watch and rule.asks_the_same(one.watch.rule)]
         return []
 
     def _rule(self, words: str) -> str:
-        """Another channel's rule gets the same answer as one that does not exist."""
+        """The name of the rule that the words mean. Another channel's is refused like one that does not exist."""
         names = [rule.name for rule in self.file_rules()] + [one.name for one in self.watches()]
         found = _named(words, names)
         if len(found) == 1:
@@ -168,11 +169,11 @@ class Channel:
         if found:
             raise InputError(f"Which one? {', '.join(found)}.")
         known = f"These post here: {', '.join(names)}." if names else "None is known to post here."
-        raise InputError(f"This channel has no rule {phrases.name(words)!r}. {known}\n{WHOSE_RULES}")
+        raise InputError(f"This channel has no rule {wording.name(words)!r}. {known}\n{WHOSE_RULES}")
 
 
 def _named(words: str, names: list[str]) -> list[str]:
-    """The whole name in any case. For watch:h100-3f2a9c, also h100-3f2a9c, h100 or 3f2a9c."""
+    """The names that the words mean, in any case. For watch:h100-3f2a9c, also h100-3f2a9c, h100 or 3f2a9c."""
 
     def forms(name: str) -> set[str]:
         bare = name.removeprefix(WATCH_PREFIX)
@@ -181,14 +182,14 @@ def _named(words: str, names: list[str]) -> list[str]:
     return [words] if words in names else [name for name in names if words.lower() in forms(name)]
 
 
-def _subject(stored: Stored) -> str:
-    """The same for a watch and for one that would replace it."""
-    about = wording.promise(stored.watch.rule).lower() if stored.watch else stored.name
+def _subject(stored: StoredWatch) -> str:
+    """What a command on this watch is about: the same for the watch and for one that would replace it."""
+    about = descriptions.promise(stored.watch.rule).lower() if stored.watch else stored.name
     return f"watch#{hashlib.sha256(about.encode()).hexdigest()[:16]}"
 
 
 def _name_and_length(words: str) -> tuple[str, timedelta]:
-    """A rule's name may hold spaces, and so may a duration: `for 2 days`."""
+    """A rule's name and a duration. Either may hold spaces: `for 2 days`."""
     parts = words.split()
     for start in range(max(1, len(parts) - 5), len(parts)):
         with suppress(InputError):

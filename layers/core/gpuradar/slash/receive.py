@@ -14,7 +14,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 
-from gpuradar.slash.request import Command, RefusedError, read
+from gpuradar.slash.request import BadRequestError, Command, read
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Receiver:
     def receive(self, event: Mapping[str, Any]) -> dict[str, Any]:
         try:
             command = read(event, self._secret, self.clock())
-        except RefusedError as refusal:
+        except BadRequestError as refusal:
             log.warning("refused a request with %d: %s", refusal.status, refusal)
             return _response(refusal.status, str(refusal))
         # Slack shows a body to the sender alone, and nothing for an empty one.
@@ -49,7 +49,7 @@ class Receiver:
                 value = None
             except (BotoCoreError, ClientError) as error:
                 log.error("cannot read %s: %s", self.parameter, error)
-                raise RefusedError(503, "the signature cannot be checked now") from None
+                raise BadRequestError(503, "the signature cannot be checked now") from None
             self._cached = (self.clock() + CACHE_SECONDS, value)
         return self._cached[1]
 

@@ -12,11 +12,11 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_at
 from gpuradar.endpoint import route
 from gpuradar.notify import attempt
 from gpuradar.notify.destination import DeliveryError
-from gpuradar.notify.phrases import clean
 from gpuradar.notify.slack import error_word
 from gpuradar.notify.slack_message import LONGEST_FALLBACK, Json, context_block, fitted, plain_text
 from gpuradar.retries import last_error
 from gpuradar.slash.request import Command
+from gpuradar.wording import clean
 
 POST_MESSAGE = "https://slack.com/api/chat.postMessage"
 MOST_ROWS = 23  # two blocks each, of Slack's 50

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from gpuradar.alerts.outbox import DEAD, PENDING
-from gpuradar.clock import span
-from gpuradar.notify.phrases import counted, moment, name
+from gpuradar.deployment.model import Deployment
 from gpuradar.notify.text import provider_title
-from gpuradar.pipeline.deployment import Deployment
 from gpuradar.pipeline.status import statuses
 from gpuradar.slash.channel import Channel
 from gpuradar.slash.replies import Reply, Row
+from gpuradar.wording import counted, moment, name, span
 
 
 def status(deployment: Deployment, channel: Channel) -> Reply:
-    """Without a provider's error: it can name an account, and anyone in the workspace may ask."""
+    """The reply, without a provider's error: that can name an account, and anyone in the workspace may ask."""
     now, lines = deployment.clock(), []
     for one in statuses(deployment):
         if one.on:
@@ -27,8 +25,12 @@ def status(deployment: Deployment, channel: Channel) -> Reply:
     here = [f"Watches in this channel: {len(own)}. Rules from gpuradar.yaml: {len(file_rules)}."]
     here += [f"{name(rule)} is muted until {moment(mute.until)}." for rule, mute in channel.mutes().items()]
     ours = {(one.name, "slack") for one in own} | {(r.name, to) for r in file_rules for to in channel.destinations(r)}
-    for partition, fate in ((PENDING, "waiting to be posted here"), (DEAD, "could not be posted here")):
-        if count := sum((entry.rule, entry.destination) in ours for entry in deployment.outbox.entries(partition)):
+    outbox = deployment.outbox
+    for messages, fate in (
+        (outbox.waiting(), "waiting to be posted here"),
+        (outbox.dead(), "could not be posted here"),
+    ):
+        if count := sum((message.rule, message.destination) in ours for message in messages):
             here.append(f"{counted(count, 'alert')} {fate}.")
     footer = "`gpuradar status` gives the causes of failures."
     return Reply("\n".join(lines) or "No provider is on.", [Row("\n".join(here))], footer)

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from typing import Any, TypedDict
 
 from gpuradar.alerts.alert import Hit
-from gpuradar.alerts.outbox import SENT, Entry, Outbox
 from gpuradar.clock import stamp
+from gpuradar.state.outbox import Message, Outbox
 from gpuradar.store.errors import StoreError, UnreachableStoreError
-from gpuradar.web.parts import model_of
+from gpuradar.web.offer_rows import model_of
 
 RECENT = timedelta(days=30)
 LATE = timedelta(days=2)  # an entry is keyed by when it was queued, and may be delivered this much later
@@ -28,7 +28,7 @@ def advance(old: Drops | None, outbox: Outbox, providers: Container[str], now: d
     oldest = f"{now - RECENT:%Y%m%d}"
     after = max(oldest, f"{datetime.fromisoformat(old['read_on']) - LATE:%Y%m%d}") if old else oldest
     known = old["alerts"] if old else {}
-    sent = {e.alert: e for e in outbox.entries(SENT, after) if e.kind == "price_drop" and e.provider in providers}
+    sent = {e.alert: e for e in outbox.sent(after) if e.kind == "price_drop" and e.provider in providers}
     newest = sorted(alert for alert in known.keys() | sent.keys() if alert >= oldest)[-ALERTS:]
     alerts = {alert: known[alert] if alert in known else _read(outbox, sent[alert]) for alert in newest}
     return Drops(read_on=str(now.date()), alerts=alerts)
@@ -44,7 +44,7 @@ def listed(drops: Drops, providers: Container[str]) -> list[dict[str, Any]]:
     return sorted(once.values(), key=lambda hit: hit["at"], reverse=True)
 
 
-def _read(outbox: Outbox, entry: Entry) -> list[dict[str, Any]]:
+def _read(outbox: Outbox, entry: Message) -> list[dict[str, Any]]:
     try:
         hits = outbox.alert(entry).hits
     except UnreachableStoreError:

@@ -17,7 +17,7 @@ from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import File, read_file
 from gpuradar.catalog.manifest import Manifest, decode_index, decode_manifest
 from gpuradar.store.blobs import BlobReader
-from gpuradar.web.parts import READERS, Lows, gpu_files, lows_of
+from gpuradar.web.offer_rows import READERS, Lows, gpu_files, lows_of
 
 DAYS = 90
 

@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from gpuradar.alerts.outbox import Outbox
 from gpuradar.catalog.writer import ATTEMPTS
 from gpuradar.errors import InputError
+from gpuradar.pipeline.needs import Stores
+from gpuradar.state.outbox import Outbox
 from gpuradar.store.blobs import BlobReader
 from gpuradar.store.errors import ConflictError
 from gpuradar.web import history, summary
 from gpuradar.web.page import render
 from gpuradar.web.summary import Present
 
-if TYPE_CHECKING:
-    from gpuradar.pipeline.deployment import Deployment
-
 PAGE = "site/index.html"
 SAMPLE = "state/publish/sample"  # present in a store of made-up prices
 VERSIONS_AT_ONCE = 30  # of a rebuild, so that no publish is long
 
 
-class Report(NamedTuple):
+class Page(NamedTuple):
     html: bytes
     version: str
     offers: int
 
 
-def update(deployment: Deployment) -> bool:
+def update(deployment: Stores) -> bool:
     """The publish step's hook. False while part of the history is left for a later call."""
     blobs = deployment.blobs
     for _ in range(ATTEMPTS):
@@ -48,7 +46,7 @@ def update(deployment: Deployment) -> bool:
     raise ConflictError(f"{PAGE} kept changing through {ATTEMPTS} attempts to write it")
 
 
-def report(blobs: BlobReader, outbox: Outbox | None = None, *, private: bool = False) -> Report:
+def report(blobs: BlobReader, outbox: Outbox | None = None, *, private: bool = False) -> Page:
     """`private` adds the providers whose data may not be passed on, which no stored summary holds."""
     is_served = blobs.location.startswith(("https://", "http://"))
     if private and is_served:
@@ -57,4 +55,4 @@ def report(blobs: BlobReader, outbox: Outbox | None = None, *, private: bool = F
     present = Present.read(blobs, private=private)
     new = summary.advance(old, present, blobs, outbox, history.DAYS)
     html = render(new, present, sample=not is_served and blobs.get(SAMPLE) is not None)
-    return Report(html, present.manifest["version"], sum(len(part["rows"]) for part in new["parts"].values()))
+    return Page(html, present.manifest["version"], sum(len(part["rows"]) for part in new["parts"].values()))

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypedDict
 
-from gpuradar.alerts.outbox import Outbox
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import Manifest, decode, decode_manifest, encode, is_time
+from gpuradar.catalog.privacy import is_private
+from gpuradar.state.outbox import Outbox
 from gpuradar.store.blobs import BlobReader
 from gpuradar.web import drops, history
-from gpuradar.web.parts import Part, gpu_files, is_private, read_parts
+from gpuradar.web.offer_rows import Part, gpu_files, read_parts
 
 KEY = "state/publish/page.json.gz"
 REVISION = 1  # a summary of another revision is rebuilt

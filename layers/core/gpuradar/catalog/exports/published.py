@@ -14,6 +14,7 @@ from gpuradar.catalog.exports import gpuhunt
 from gpuradar.catalog.exports.gpuhunt import NAMES
 from gpuradar.catalog.files import File, read_file
 from gpuradar.catalog.manifest import Manifest, decode
+from gpuradar.catalog.privacy import is_private
 from gpuradar.catalog.writer import ATTEMPTS, update
 from gpuradar.clock import stamp
 from gpuradar.store.blobs import Blobs
@@ -103,7 +104,7 @@ def _keeping(ledger: Ledger, version: str, until: datetime) -> dict[str, Any]:
 
 def _files(manifest: Manifest, name: str) -> list[File]:
     entry = manifest["providers"].get(name)
-    return list(entry["files"].values()) if entry and not entry["private"] else []
+    return list(entry["files"].values()) if entry and not is_private(name, manifest) else []
 
 
 def _csv(blobs: Blobs, files: list[File]) -> bytes:

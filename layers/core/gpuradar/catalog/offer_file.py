@@ -1,0 +1,112 @@
+"""One file of offers in memory. A row stays a line of text until a query returns it.
+
+A file has far fewer kinds of machine than rows, and the columns that describe the machine end each line. So those are
+read, and filtered, once for each kind. Rows are cheapest first, so a price limit is a binary search.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import lru_cache
+from operator import attrgetter, le
+from sys import intern
+from typing import Any
+
+from gpuradar.catalog import rows
+from gpuradar.offers.filters import Filter, Test, passing
+from gpuradar.offers.offer import Offer, cheapest_first
+
+_SALE_COLUMNS = rows.COLUMNS.index("cpu")
+_SALE_FIELDS = Offer._fields.index("cpu")
+_MACHINE = Offer._fields[_SALE_FIELDS:]
+_HEADER = ",".join((*rows.COLUMNS[:_SALE_COLUMNS], *_MACHINE)) + "\n"
+_BLANK = Offer("", "", "", Decimal(1))
+_ON_THE_MACHINE = {*_MACHINE, "total_gpu_memory", "compute_capability"} - {"disk_size"}  # it depends on the provider
+_ON_A_COLUMN = ("spot", "instance_name", "region", "zone", "variant")
+_SPOT = {"true": True, "false": False}
+
+
+class OfferFile:
+    def __init__(self, text: str) -> None:
+        """Raises ValueError if any row is wrong."""
+        self._lines: list[str] = []
+        self._offers: list[Any] = []  # None until a query needs it
+        self._kinds: list[int] = []  # each row's place in _machines
+        self._machines: list[Offer] = []
+        self._columns: dict[str, tuple[list[Any], set[Any]]] = {}  # the cells, and the distinct ones
+        is_plain = text.startswith(_HEADER) and text.endswith("\n") and '"' not in text and "\r" not in text
+        try:
+            if not (is_plain and self._read_lines(text.split("\n")[1:-1])):
+                self._read_offers(sorted(rows.decode(text), key=cheapest_first))
+        except (KeyError, ArithmeticError) as error:
+            raise ValueError(f"{type(error).__name__}: {error}") from error
+
+    def __len__(self) -> int:
+        return len(self._offers)
+
+    def select(self, wanted: Filter) -> list[Offer]:
+        """Cheapest first."""
+        tests = dict(wanted.tests)
+        places: Sequence[int] = self._priced(tests.pop("min_price", None), tests.pop("max_price", None))
+        if early := [name for name in tests if name.removeprefix("min_").removeprefix("max_") in _ON_THE_MACHINE]:
+            kept = set(map(id, passing(map(tests.pop, early), self._machines)))
+            passes, kinds = [id(machine) in kept for machine in self._machines], self._kinds
+            places = [place for place in places if passes[kinds[place]]] if kept else ()
+        for name in _ON_A_COLUMN:
+            if places and (test := tests.pop(name, None)):
+                cells, distinct = self._column(name)
+                good = {cell for cell in distinct if test(_BLANK._replace(**{name: cell}))}
+                places = [place for place in places if cells[place] in good]
+        return passing(tests.values(), self._at(places))
+
+    def _read_lines(self, lines: list[str]) -> bool:
+        """False if they are out of order."""
+        numbers: dict[str, int] = {}
+        kinds, prices, spots = [], [], []
+        for line in lines:
+            _, _, _, _, spot, _, price, _, machine = line.split(",", _SALE_COLUMNS)
+            kinds.append(numbers.setdefault(machine, len(numbers)))
+            prices.append(float(price))
+            spots.append(_SPOT[spot])
+        if not all(map(le, prices, prices[1:])):
+            return False
+        self._lines, self._offers, self._kinds = lines, [None] * len(lines), kinds
+        self._machines = list(map(_machine, numbers))
+        self._columns["spot"] = spots, {True, False}
+        return True
+
+    def _read_offers(self, offers: list[Offer]) -> None:
+        """The slower way, for quoted cells or another release's columns."""
+        numbers: dict[tuple[Any, ...], int] = {}
+        self._offers = offers
+        self._kinds = [numbers.setdefault(offer[_SALE_FIELDS:], len(numbers)) for offer in offers]
+        self._machines = [Offer._make(_BLANK[:_SALE_FIELDS] + fields) for fields in numbers]
+
+    def _priced(self, enough: Test | None, within: Test | None) -> range:
+        places = range(len(self))
+        start = bisect_left(places, True, key=lambda place: enough(*self._at([place]))) if enough else 0
+        stop = bisect_left(places, True, key=lambda place: not within(*self._at([place]))) if within else len(self)
+        return range(start, stop)
+
+    def _column(self, name: str) -> tuple[list[Any], set[Any]]:
+        if name not in self._columns:
+            at = rows.COLUMNS.index(name)
+            cells = [intern(line.split(",", at + 1)[at]) for line in self._lines]
+            cells = cells or list(map(attrgetter(name), self._offers))
+            self._columns[name] = cells, set(cells)
+        return self._columns[name]
+
+    def _at(self, places: Sequence[int]) -> list[Offer]:
+        offers, lines, kinds, machines, new = self._offers, self._lines, self._kinds, self._machines, tuple.__new__
+        for place in [place for place in places if offers[place] is None]:
+            provider, name, region, zone, spot, variant, price, _ = lines[place].split(",", _SALE_COLUMNS - 1)
+            sale = (intern(provider), intern(name), intern(region), Decimal(price), _SPOT[spot], zone, variant)
+            offers[place] = new(Offer, sale + machines[kinds[place]][_SALE_FIELDS:])
+        return list(map(offers.__getitem__, places))
+
+
+@lru_cache(maxsize=8192)  # the versions of one file share nearly all of them
+def _machine(cells: str) -> Offer:
+    return Offer._make(_BLANK[:_SALE_FIELDS] + rows.decode_cells(_MACHINE, cells.split(",")))

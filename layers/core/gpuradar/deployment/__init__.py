@@ -1,0 +1,1 @@
+"""A local folder or a stack: its stores, configuration and secrets."""

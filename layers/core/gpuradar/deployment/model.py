@@ -1,0 +1,53 @@
+"""Everything that the steps work with. A local run and the stack differ only in how they fill it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from gpuradar import endpoint
+from gpuradar.alerts.alert import Alert
+from gpuradar.alerts.rules import Rule
+from gpuradar.clock import utcnow
+from gpuradar.config.model import Config
+from gpuradar.deployment.secrets import EnvironmentSecrets, Secrets
+from gpuradar.state import watches
+from gpuradar.state.outbox import Outbox
+from gpuradar.store.blobs import Blobs
+from gpuradar.store.folder import FolderBlobs
+from gpuradar.store.sqlite import SqliteTable
+from gpuradar.store.table import Table
+
+SQLITE_FILE = "state/table.sqlite"
+
+
+@dataclass
+class Deployment:
+    blobs: Blobs
+    table: Table
+    config: Config
+    secrets: Secrets = field(default_factory=EnvironmentSecrets)
+    endpoint: str | None = field(default_factory=endpoint.configured)
+    clock: Callable[[], datetime] = utcnow
+    local: bool = True  # False inside Lambda, where signed AWS calls are the default
+    show: Callable[[Alert], None] | None = None  # takes the alerts for `slack` while no Slack is set up
+
+    @classmethod
+    def in_folder(cls, folder: str | os.PathLike[str], config: Config) -> Deployment:
+        table = SqliteTable(Path(folder).expanduser() / SQLITE_FILE)
+        table.sweep()
+        return cls(FolderBlobs(folder), table, config)
+
+    @property
+    def outbox(self) -> Outbox:
+        return Outbox(self.blobs, self.table)
+
+    def rules(self) -> list[Rule]:
+        """The configuration's rules, and then the watches'."""
+        return [*self.config.rules, *watches.rules(self.table)]
+
+    def providers_on(self) -> list[str]:
+        return self.config.providers_on(self.secrets.names())

@@ -1,0 +1,186 @@
+"""The gate: decides what of a collection may replace the last good offers. Pure, so it does no I/O."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from pydantic import BaseModel
+
+from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection, Failure, Reading
+from gpuradar.offers.offer import Offer
+from gpuradar.offers.regions import in_scope
+from gpuradar.pipeline.collect.cleaning import clean
+
+SUSPECT_FALL = Decimal("0.8")
+CONFIRMS_WITHIN = Decimal("0.2")  # spot prices drift, so the second reading need not be equal
+LARGE_LOSS = Fraction(1, 5)
+MANY_BAD_ROWS = Fraction(1, 10)
+FEW_BAD_ROWS = 2  # never "many", however small the reply
+
+
+class Fall(BaseModel):
+    run: str
+    price: Decimal
+    native_price: Decimal | None
+
+
+class Doubts(BaseModel):
+    """What one collection saw and the next has to confirm, by offer key."""
+
+    misses: dict[str, str] = {}  # the run that first missed it
+    falls: dict[str, Fall] = {}
+
+    def as_reported(self, offers: Iterable[Offer]) -> list[Offer]:
+        """The offers as the provider last gave them, for a collector that repeats an unchanged feed."""
+        if not self.misses and not self.falls:
+            return list(offers)
+        return [
+            offer._replace(price=fall.price, native_price=fall.native_price)
+            if (fall := self.falls.get(offer.key))
+            else offer
+            for offer in offers
+            if offer.key not in self.misses
+        ]
+
+
+@dataclass
+class Verdict:
+    offers: list[Offer] = field(default_factory=list)
+    doubts: Doubts = field(default_factory=Doubts)
+    accepted: set[str] = field(default_factory=set)  # regions
+    failures: dict[str, Failure] = field(default_factory=dict)  # by region, or EVERYWHERE
+    quiet: set[str] = field(default_factory=set)  # the Collection's: if missing, they leave at once, as no loss
+    memos: dict[str, dict[str, Any]] = field(default_factory=dict)
+    bad_rows: Counter[str] = field(default_factory=Counter)  # by reason
+    conflicts: int = 0
+    notices: list[str] = field(default_factory=list)
+
+
+def judge(
+    previous: Sequence[Offer], doubts: Doubts, collection: Collection, run: str, regions: Sequence[str] | None = None
+) -> Verdict:
+    """The offers to store. Those outside the configured `regions` leave with the first good reply, as no loss."""
+    wanted = None if regions is None else [*regions, UNKNOWN_REGION]
+    before = _by_region(offer for offer in previous if in_scope(offer.region, wanted))
+    verdict = Verdict(failures=dict(collection.failures), quiet=collection.quiet)
+    read: dict[str, list[Offer]] = {}
+    for scope, reading in collection.readings.items():
+        had_offers = bool(before) if scope == EVERYWHERE else scope in before
+        offers = _admit(scope, reading, had_offers, verdict)
+        if offers is not None:
+            read |= _by_region(offers) if scope == EVERYWHERE else {scope: offers}
+    read = {region: offers for region, offers in read.items() if in_scope(region, wanted)}
+    read = {region: offers for region, offers in read.items() if region not in verdict.failures}
+    if {*read, *before} == {UNKNOWN_REGION} and any(offer.region != UNKNOWN_REGION for offer in previous):
+        read = {}  # placeholders alone do not show that the patterns match anything
+    if any(read.values()) and EVERYWHERE not in verdict.failures:
+        # The reply was good, so a region that it no longer lists has lost its offers.
+        read |= {region: [] for region in before.keys() - read.keys() - verdict.failures.keys() - collection.skipped}
+    elif not any(read.values()) and not collection.skipped & before.keys():
+        before = _by_region(previous)  # a misspelt pattern must not empty the catalog
+        if not verdict.failures:
+            where = f" in the configured regions ({', '.join(regions)})" if regions else ""
+            verdict.failures[EVERYWHERE] = Failure(f"the reply held no offers{where}")
+            read = {}
+
+    if UNKNOWN_REGION in read and UNKNOWN_REGION in before:
+        before[UNKNOWN_REGION] = _still_unplaced(before[UNKNOWN_REGION], read)
+    gone: list[Offer] = []
+    for region in sorted(before.keys() | read.keys()):
+        if region in read:
+            gone += _merge(before.get(region, []), read[region], doubts, run, verdict)
+        else:
+            _keep(before[region], doubts, verdict)
+    verdict.accepted = set(read)
+    verdict.notices = _losses(gone, verdict.offers, sum(map(len, before.values())))
+    return verdict
+
+
+def _by_region(offers: Iterable[Offer]) -> dict[str, list[Offer]]:
+    groups = defaultdict(list)
+    for offer in offers:
+        groups[offer.region].append(offer)
+    return dict(groups)
+
+
+def _admit(scope: str, reading: Reading, had_offers: bool, verdict: Verdict) -> list[Offer] | None:
+    offers, bad, conflicts = clean(reading, scope)
+    verdict.bad_rows += bad
+    verdict.conflicts += conflicts
+    rows = len(reading.offers) + len(reading.unreadable)
+    if bad.total() > FEW_BAD_ROWS and bad.total() > MANY_BAD_ROWS * rows:
+        verdict.failures[scope] = Failure(f"{bad.total()} of {rows} rows are bad ({bad.most_common(1)[0][0]})")
+    elif had_offers and not offers:
+        verdict.failures[scope] = Failure("the reply was empty where there were offers")
+    else:
+        verdict.memos[scope] = reading.memo
+        return offers
+    return None
+
+
+def _still_unplaced(placeholders: list[Offer], read: dict[str, list[Offer]]) -> list[Offer]:
+    """The placeholders to keep. One whose machine is now listed in a real region goes at once, as no loss."""
+    placed = {o.instance_name for region, offers in read.items() if region != UNKNOWN_REGION for o in offers}
+    kept = {offer.identity for offer in read[UNKNOWN_REGION]}
+    return [offer for offer in placeholders if offer.identity in kept or offer.instance_name not in placed]
+
+
+def _keep(offers: list[Offer], doubts: Doubts, verdict: Verdict) -> None:
+    verdict.offers += offers
+    for key in (offer.key for offer in offers) if doubts.misses or doubts.falls else ():
+        if key in doubts.misses:
+            verdict.doubts.misses[key] = doubts.misses[key]
+        if key in doubts.falls:
+            verdict.doubts.falls[key] = doubts.falls[key]
+
+
+def _merge(before: list[Offer], read: list[Offer], doubts: Doubts, run: str, verdict: Verdict) -> list[Offer]:
+    """Add one region's offers to the verdict, and return those that have gone for good."""
+    old = {offer.identity: offer for offer in before}
+    for offer in read:
+        last = old.pop(offer.identity, None)
+        if last and _is_suspect(last, offer) and not _confirms(doubts.falls.get(offer.key), offer, run):
+            verdict.doubts.falls[offer.key] = Fall(run=run, price=offer.price, native_price=offer.native_price)
+            offer = offer._replace(price=last.price, native_price=last.native_price)
+        verdict.offers.append(offer)
+
+    # A regional price and its zonal ones replace each other at once, or one drop would alert twice.
+    listed = {(o.instance_name, o.spot, o.variant, bool(o.zone)) for o in read} if old else set()
+    gone = []
+    for offer in old.values():
+        machine = (offer.instance_name, offer.spot, offer.variant)
+        if (*machine, not offer.zone) in listed and (*machine, bool(offer.zone)) not in listed:
+            continue
+        if offer.key in verdict.quiet:
+            continue
+        if doubts.misses.get(offer.key, run) == run:
+            verdict.doubts.misses[offer.key] = run
+            verdict.offers.append(offer._replace(availability="unknown"))
+        else:
+            gone.append(offer)
+    return gone
+
+
+def _is_suspect(last: Offer, offer: Offer) -> bool:
+    return last.currency == offer.currency and offer.billed_price < last.billed_price * (1 - SUSPECT_FALL)
+
+
+def _confirms(fall: Fall | None, offer: Offer, run: str) -> bool:
+    if fall is None or fall.run == run:
+        return False
+    return abs(offer.billed_price / (fall.native_price or fall.price) - 1) <= CONFIRMS_WITHIN
+
+
+def _losses(gone: list[Offer], kept: list[Offer], before: int) -> list[str]:
+    notices = []
+    models = {offer.gpu_name for offer in gone if offer.gpu_name}
+    if models and (lost := sorted(models - {offer.gpu_name for offer in kept})):
+        notices.append(f"No longer listed anywhere: {', '.join(lost)}.")
+    if gone and len(gone) >= LARGE_LOSS * before:
+        notices.append(f"{len(gone):,} of {before:,} offers have gone.")
+    return notices

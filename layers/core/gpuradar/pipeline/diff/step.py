@@ -1,0 +1,162 @@
+"""One diff of one provider: each rule's new steps go through its detector into the outbox."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from gpuradar.alerts.compose import compose
+from gpuradar.alerts.detectors import detect, next_wake, review
+from gpuradar.alerts.rules import Rule, rules_digest
+from gpuradar.alerts.steps import Firing, State, Step, first_look
+from gpuradar.catalog import layout
+from gpuradar.catalog.privacy import public
+from gpuradar.clock import Deadline
+from gpuradar.errors import GpuradarError
+from gpuradar.pipeline.diff.cursors import reconcile, rules_of
+from gpuradar.pipeline.diff.timeline import Timeline
+from gpuradar.pipeline.diff.trends import with_trends
+from gpuradar.pipeline.needs import Stores
+from gpuradar.state import watches
+from gpuradar.state.cursors import Cursor, Cursors, cursor_key
+from gpuradar.state.diffs import Diffed, read_diffed
+from gpuradar.store import documents
+from gpuradar.store.blobs import BlobReader
+from gpuradar.store.errors import ConflictError, UnreachableStoreError
+
+log = logging.getLogger(__name__)
+
+
+def prices(deployment: Stores, provider: str, deadline: Deadline) -> int:
+    """The number of alerts that the price rules queued."""
+    return _diff(deployment, provider, "prices", deadline)
+
+
+def availability(deployment: Stores, provider: str, deadline: Deadline) -> int:
+    return _diff(deployment, provider, "availability", deadline)
+
+
+def _diff(deployment: Stores, provider: str, family: str, deadline: Deadline) -> int:
+    table, now = deployment.table, deployment.clock()
+    rules = rules_of(deployment.rules(), provider, family)
+    cursors, mark = Cursors(table, provider, family), read_diffed(table)[provider, family]
+    timeline = Timeline(deployment.blobs, table, deployment.config, provider)
+    if not mark.is_behind(timeline.head.version, rules, now):
+        return 0
+
+    try:
+        known = reconcile(cursors, rules, now)
+    except ConflictError:  # going on would take a renamed rule for a new one; the mark is still behind
+        return 0
+    # A new rule starts at the first version that no diff has finished: after a crash, that is not the newest.
+    first = timeline.first_after(mark.version)
+    reached: list[Cursor] = []
+    faults: list[GpuradarError] = []
+    queued = 0
+    for rule in rules:
+        # A watch was added in view of the prices before that, so even the very next change is news to its channel.
+        start = mark.version if mark.version and isinstance(rule, watches.WatchRule) else first
+        try:
+            cursor, fired = _advance(deployment, timeline, cursors, rule, known.get(cursor_key(rule)), start)
+        except ConflictError:
+            pass  # another run has the rule in hand; if that one dies, the mark is still behind
+        except UnreachableStoreError:
+            raise
+        except GpuradarError as error:  # one rule's damaged state must not silence the rest
+            faults.append(error)
+        else:
+            reached.append(cursor)
+            queued += fired
+        if deadline.passed():
+            break
+    if faults:
+        raise faults[0]
+    if len(reached) == len(rules):
+        done = Diffed(
+            version=min((cursor.version for cursor in reached), default=timeline.version),
+            rules=rules_digest(rules),
+            wake=min((cursor.wake for cursor in reached if cursor.wake), default=None),
+            revision=mark.revision,
+        )
+        with suppress(ConflictError):
+            table.commit(done.put(provider, family))
+    return queued
+
+
+def _advance(
+    deployment: Stores, timeline: Timeline, cursors: Cursors, rule: Rule, cursor: Cursor | None, start: str
+) -> tuple[Cursor, bool]:
+    now = deployment.clock()
+    version, steps = _steps(timeline, rule, cursor, start)
+    if cursor and not steps:
+        if cursor.wake is None or cursor.wake > now.timestamp() or cursor.version != timeline.version:
+            return cursor, False
+        steps = [replace(timeline.still(cursor.version, rule.kinds), time=now)]
+
+    old_state = _load_state(deployment.blobs, cursors, rule, cursor)
+    state = old_state or {}
+    if cursor and (old_state is None or cursor.retired or cursor.fingerprint != rule.fingerprint):
+        state, reviewed = review(rule, state, steps[0])
+        steps = [reviewed, *steps[1:]]
+    firings: list[Firing] = []
+    for step in steps:
+        state, fired = detect(rule, state, step)
+        firings += fired
+
+    old_blob = cursor.state if cursor else None
+    moved = Cursor(version=version, fingerprint=rule.fingerprint, state=old_blob, wake=next_wake(state))
+    if state != old_state:
+        moved.state = (
+            documents.save(deployment.blobs, f"state/alerts/{timeline.head.provider}", state) if state else None
+        )
+    writes = [cursors.put(cursor_key(rule), moved, cursor.revision if cursor else None, now)]
+    if firings:
+        alert = with_trends(compose(layout.new_version(now), rule, firings, _shown(rule, steps[-1])), deployment.table)
+        writes += deployment.outbox.prepare(alert, rule.to, now)
+    deployment.table.commit(*writes)
+    if old_blob and old_blob != moved.state:
+        deployment.blobs.delete(old_blob)
+    return moved, bool(firings)
+
+
+def _shown(rule: Rule, step: Step) -> Step:
+    """The step as this rule's alert may compare with it: for a watch, without private providers' offers."""
+    if isinstance(rule, watches.WatchRule):
+        return replace(step, elsewhere=lambda: public(step.elsewhere()))
+    return step
+
+
+def _steps(timeline: Timeline, rule: Rule, cursor: Cursor | None, start: str) -> tuple[str, list[Step]]:
+    """The steps that the rule has yet to take, and the version that they end at."""
+    if cursor is None:
+        version, steps = timeline.steps_after(start, rule.kinds)
+        baseline = _before(steps[0], start) if steps else timeline.still(version, rule.kinds)
+        return version, [replace(baseline, changes=first_look(baseline.offers)), *steps]
+    if cursor.retired and cursor.version <= timeline.version:  # what happened while it was away is stale news
+        return timeline.version, [timeline.still(timeline.version, rule.kinds)]
+    version, steps = timeline.steps_after(cursor.version, rule.kinds)
+    if not steps and cursor.fingerprint != rule.fingerprint and cursor.version == timeline.version:
+        steps = [timeline.still(version, rule.kinds)]
+    return version, steps
+
+
+def _before(step: Step, version: str) -> Step:
+    """The version that a step leads away from."""
+    undone = {**step.offers, **{change.key: change.before for change in step.changes}}
+    return replace(step, time=layout.time_of(version), offers={key: offer for key, offer in undone.items() if offer})
+
+
+def _load_state(blobs: BlobReader, cursors: Cursors, rule: Rule, cursor: Cursor | None) -> State | None:
+    """The detector's state, or None if someone has deleted it."""
+    if cursor is None or cursor.state is None:
+        return {}
+    try:
+        state: State = documents.load(blobs, cursor.state)
+    except documents.MissingDocumentError:
+        stored = cursors.read(cursor_key(rule))
+        if stored is None or stored.revision != cursor.revision:
+            raise ConflictError(f"the rule {rule.name} was advanced by another run") from None
+        log.warning("%s is missing, so the rule %r starts from a new baseline", cursor.state, rule.name)
+        return None
+    return state

@@ -1,0 +1,93 @@
+"""One provider's versions as the steps that detectors take. Each file is read once, however many rules there are."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from functools import cache, cached_property
+
+from gpuradar.alerts.steps import Snapshot, Step, changes_between
+from gpuradar.catalog import layout
+from gpuradar.catalog.files import File, read_file
+from gpuradar.config.model import Config
+from gpuradar.errors import GpuradarError
+from gpuradar.offers.offer import Offer
+from gpuradar.state.heads import Head, read_heads
+from gpuradar.state.versions import Logged, read_log
+from gpuradar.store.blobs import BlobReader
+from gpuradar.store.errors import UnreachableStoreError
+from gpuradar.store.table import Table
+
+log = logging.getLogger(__name__)
+
+# A long backlog is worked off over several ticks, which bounds the memory.
+MOST_STEPS = 12
+MOST_ROWS = 600_000  # in those steps' files together; only rules on CPU machines come near it
+
+Kinds = tuple[str, ...]
+
+
+class Timeline:
+    def __init__(self, blobs: BlobReader, table: Table, config: Config, provider: str) -> None:
+        self._blobs, self._table, self._config = blobs, table, config
+        self._heads = read_heads(table)
+        self.head = self._heads.get(provider) or Head(provider=provider)
+        self.version = self.head.version or ""
+        self._files: dict[str, Mapping[str, File]] = {self.version: self.head.entry["files"] if self.head.entry else {}}
+        self._read: dict[tuple[str, ...], Snapshot] = {}
+        self._newest: dict[str, tuple[str, Offer]] = {}  # by key: the key and the offer as last read
+        self.steps_after = cache(self._steps_after)
+
+    def first_after(self, version: str | None) -> str:
+        return next((logged.version for logged in self._log(version, 1)), self.version)
+
+    def still(self, version: str, kinds: Kinds) -> Step:
+        """The newest version, or one that `first_after` gave, as a step in which nothing changes."""
+        return Step(layout.time_of(version), [], self._offers(self._files[version], kinds), lambda: self._elsewhere)
+
+    def _steps_after(self, version: str, kinds: Kinds) -> tuple[str, list[Step]]:
+        steps: list[Step] = []
+        rows = 0
+        for logged in self._log(version, MOST_STEPS):
+            rows += sum(logged.files[kind]["rows"] for kind in kinds if kind in logged.files)
+            if steps and rows > MOST_ROWS:
+                break
+            before, after = self._offers(logged.before, kinds), self._offers(logged.files, kinds)
+            changes = changes_between(before, after, logged.quiet)
+            steps.append(Step(layout.time_of(logged.version), changes, after, lambda: self._elsewhere))
+            version = logged.version
+        if not steps and version < self.version:  # the log has expired, after months without a run
+            return self.version, [self.still(self.version, kinds)]
+        return version, steps
+
+    def _log(self, after: str | None, limit: int) -> list[Logged]:
+        found = read_log(self._table, self.head.provider, after, limit)
+        self._files |= {logged.version: logged.files for logged in found}
+        return [logged for logged in found if logged.version <= self.version]
+
+    def _offers(self, files: Mapping[str, File], kinds: Kinds) -> Snapshot:
+        wanted = [files[kind] for kind in kinds if kind in files]
+        paths = tuple(file["path"] for file in wanted)
+        if paths not in self._read:
+            self._read[paths] = dict(self._shared(offer) for file in wanted for offer in read_file(self._blobs, file))
+        return self._read[paths]
+
+    def _shared(self, offer: Offer) -> tuple[str, Offer]:
+        """The offer's key and the offer, as the objects already held if it has not changed."""
+        known = self._newest.get(key := offer.key)
+        if known is None or known[1] != offer:
+            known = self._newest[key] = (known[0] if known else key, offer)
+        return known
+
+    @cached_property
+    def _elsewhere(self) -> list[Offer]:
+        offers: list[Offer] = []
+        for name, head in self._heads.items():
+            if head.entry and head is not self.head and not self._config.is_switched_off(name):
+                try:
+                    offers += read_file(self._blobs, head.entry["files"].get("gpu"))
+                except UnreachableStoreError:
+                    raise
+                except GpuradarError as error:  # one provider's damaged file must not hold up another's alerts
+                    log.warning("%s is left out of the comparison: %s", name, error)
+        return offers

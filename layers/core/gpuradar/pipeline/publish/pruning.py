@@ -1,0 +1,161 @@
+"""Deletes the catalog versions that are older than `retention.versions`, and the files that only they point at.
+
+It works once a day, in two stages. A version first leaves the index, and is deleted a day later, so that a reader with
+a cached index misses nothing. Everything is noted down before it becomes unreachable, so a crash strands nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from gpuradar.catalog import layout, writer
+from gpuradar.catalog.errors import CatalogError
+from gpuradar.catalog.files import File
+from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, decode_index, decode_manifest, encode
+from gpuradar.clock import Deadline
+from gpuradar.pipeline.diff.cursors import FAMILIES
+from gpuradar.pipeline.needs import Stores
+from gpuradar.state.diffs import read_diffed
+from gpuradar.state.heads import read_heads
+from gpuradar.state.marks import take_turn_to_prune
+from gpuradar.state.offers import copied_versions
+from gpuradar.state.versions import read_log
+from gpuradar.store.blobs import Blobs
+from gpuradar.store.table import Table
+
+REMOVALS = "state/publish/prune.json"
+EVERY = timedelta(days=1)
+MOST_SECONDS = 120  # what is left of a backlog waits for the next day
+BATCH = 500
+THREADS = 8
+
+
+class Removals(BaseModel):
+    format: int = layout.FORMAT
+    versions: list[str] = []  # on their way out, oldest first; their manifests have yet to be read
+    keys: list[str] = []  # to delete as soon as nothing needs them
+
+    def save(self, blobs: Blobs) -> None:
+        blobs.put(REMOVALS, encode(self.model_dump()), mutable=True)
+
+
+def prune(deployment: Stores, deadline: Deadline) -> int:
+    """The number of versions deleted. Without `retention.versions` it reads nothing."""
+    blobs, now, keep = deployment.blobs, deployment.clock(), deployment.config.retention.versions
+    if keep is None or not take_turn_to_prune(deployment.table, now, EVERY):
+        return 0
+    # Before the catalog: a file that no head or diff needs now cannot enter a later version.
+    needed = set(_in_use(deployment.table))
+    if (data := blobs.get(layout.LATEST)) is None:
+        return 0
+    latest = decode_manifest(data, f"{blobs.location}/{layout.LATEST}")
+    listed = _listed(blobs, latest)
+    if not listed:
+        return 0
+    needed |= {*_in_versions(blobs, latest, listed), *map(layout.index_key, latest["months"])}
+
+    data = blobs.get(REMOVALS)
+    removals = Removals() if data is None else Removals.model_validate(decode(data, f"{blobs.location}/{REMOVALS}"))
+    deleted = _delete(blobs, removals, listed[0]["version"], needed, Deadline(min(MOST_SECONDS, deadline.remaining())))
+    # The last of these was in force when the period began, so it stays.
+    old = [entry["version"] for entry in listed if layout.time_of(entry["version"]) <= now - keep]
+    if len(old) > 1:
+        _unlist(blobs, removals, old[:-1], old[-1])
+    return deleted
+
+
+def _in_use(table: Table) -> Iterator[str]:
+    """The files of each head, and of the versions that a diff or the table's copy has yet to take in."""
+    diffs, copied = read_diffed(table), copied_versions(table)
+    for name, head in read_heads(table).items():
+        yield from _paths(head.entry["files"] if head.entry else {})
+        diffed = (diffs[name, family].version for family in FAMILIES)
+        for logged in read_log(table, name, min(version or "" for version in (*diffed, copied.get(name)))):
+            yield from _paths(logged.before, logged.files)
+
+
+def _listed(blobs: Blobs, latest: Manifest) -> list[IndexEntry]:
+    """The versions in the index, oldest first."""
+    listed: list[IndexEntry] = []
+    for month in sorted(latest["months"]):
+        key = layout.index_key(month)
+        if (data := blobs.get(key)) is not None:
+            listed += decode_index(data, f"{blobs.location}/{key}")
+        elif month != layout.month_of(latest["version"]):  # that one is written after `latest`
+            raise CatalogError(f"no old version is deleted while {blobs.location}/{key} is missing")
+    return listed
+
+
+def _in_versions(blobs: Blobs, latest: Manifest, listed: list[IndexEntry]) -> Iterator[str]:
+    """The files that listed versions can share with earlier ones.
+
+    A file that has been replaced never returns, so for each provider only the first version that has it counts. That
+    is the oldest, or the one in which the provider was switched on again.
+    """
+    firsts = {name: entry["version"] for entry in reversed(listed[1:]) for name in entry["changed"]}
+    yield from _files(latest)
+    for version in {listed[0]["version"], *firsts.values()}:
+        if (manifest := _manifest(blobs, version)) is None:
+            raise CatalogError(f"no old version is deleted while the manifest of {version} is missing")
+        yield from _files(manifest)
+
+
+def _delete(blobs: Blobs, removals: Removals, oldest_listed: str, needed: set[str], deadline: Deadline) -> int:
+    def keys_of(version: str) -> list[str]:
+        with suppress(CatalogError):  # a damaged manifest strands its own files, and holds up no others
+            if manifest := _manifest(blobs, version):
+                return [layout.manifest_key(version), *_files(manifest)]
+        return [layout.manifest_key(version)]
+
+    deleted = 0
+    with ThreadPoolExecutor(THREADS) as pool:
+        while True:
+            batch = [version for version in removals.versions[:BATCH] if version < oldest_listed]
+            if batch:
+                removals.keys = sorted(set(removals.keys).union(*pool.map(keys_of, batch)))
+                removals.versions = removals.versions[len(batch) :]
+                removals.save(blobs)
+            if unneeded := [key for key in removals.keys if key not in needed]:
+                list(pool.map(partial(blobs.delete, prune=True), unneeded))
+                removals.keys = [key for key in removals.keys if key in needed]
+                removals.save(blobs)
+            deleted += len(batch)
+            if not batch or deadline.passed():
+                return deleted
+
+
+def _unlist(blobs: Blobs, removals: Removals, versions: list[str], first_kept: str) -> None:
+    month = layout.month_of(first_kept)
+    emptied = set(map(layout.month_of, versions)) - {month}
+    removals.versions = sorted({*removals.versions, *versions})
+    removals.keys = sorted({*removals.keys, *map(layout.index_key, emptied)})
+    removals.save(blobs)
+
+    def later_months(latest: Any) -> dict[str, Any]:
+        return {**latest, "months": [known for known in latest["months"] if known >= month]}
+
+    def later_versions(index: Any) -> dict[str, Any]:
+        return {"versions": [entry for entry in index["versions"] if entry["version"] >= first_kept]}
+
+    writer.update(blobs, layout.LATEST, later_months)
+    writer.update(blobs, layout.index_key(month), later_versions)
+
+
+def _manifest(blobs: Blobs, version: str) -> Manifest | None:
+    data = blobs.get(key := layout.manifest_key(version))
+    return None if data is None else decode_manifest(data, f"{blobs.location}/{key}")
+
+
+def _files(manifest: Manifest) -> Iterable[str]:
+    return _paths(*(entry["files"] for entry in manifest["providers"].values()))
+
+
+def _paths(*by_kind: Mapping[str, File]) -> Iterable[str]:
+    return (file["path"] for files in by_kind for file in files.values())

@@ -1,0 +1,90 @@
+"""One publish: the manifest and the status, and then what is made from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from gpuradar.catalog import layout, writer
+from gpuradar.catalog.exports import published
+from gpuradar.catalog.manifest import Entry, Manifest
+from gpuradar.catalog.privacy import is_private
+from gpuradar.clock import stamp
+from gpuradar.config.model import Config
+from gpuradar.errors import GpuradarError
+from gpuradar.pipeline.needs import Stores
+from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state import marks
+from gpuradar.state.heads import Head, Health, read_heads
+
+# Writes the web page, which is a layer above this one. False if it has left work for the next tick.
+PageWriter = Callable[[Stores], bool]
+
+
+def publish(deployment: Stores, page: PageWriter | None = None) -> str | None:
+    """The latest version, new or not, or None while no provider has offers."""
+    blobs, table = deployment.blobs, deployment.table
+    manifest = writer.publish(blobs, lambda: _entries(deployment.config, read_heads(table)), deployment.clock())
+    writer.update(blobs, layout.STATUS, lambda _: _status(deployment.config, read_heads(table)))
+    if manifest is None:
+        return None
+    # After the catalog, which a fault here must not hold back, and before the mark, so that the next tick tries again.
+    faults: list[GpuradarError] = []
+    export = partial(published.export, blobs, manifest, deployment.clock(), deployment.config.retention.exports)
+    finished = [
+        _attempt("gpuhunt export", export, manifest, faults),
+        page is None or _attempt("web page", partial(page, deployment), manifest, faults),
+    ]
+    # An empty mark is behind even if only the status has changed.
+    marks.mark_published(table, _versions(manifest["providers"]) if all(finished) else {})
+    if faults:
+        raise faults[0] if len(faults) == 1 else GpuradarError("; ".join(map(str, faults)))
+    return manifest["version"]
+
+
+def is_behind(deployment: Stores, heads: Mapping[str, Head]) -> bool:
+    return _versions(_entries(deployment.config, heads)) != marks.published(deployment.table)
+
+
+def _entries(config: Config, heads: Mapping[str, Head]) -> dict[str, Entry]:
+    return {name: head.entry for name, head in heads.items() if head.entry and not config.is_switched_off(name)}
+
+
+def _attempt(what: str, step: Callable[[], bool | None], manifest: Manifest, faults: list[GpuradarError]) -> bool:
+    """Whether the step finished. Its fault is kept for later, so that it does not stop the other step."""
+    try:
+        return step() is not False
+    except Exception as error:
+        cause = str(error) if isinstance(error, GpuradarError) else f"unexpected {type(error).__name__}: {error}"
+        fault = f"version {manifest['version']} is published, but its {what} is left to the next run: {cause}"
+        faults.append(GpuradarError(fault))
+        faults[-1].__cause__ = error
+        return False
+
+
+def _versions(providers: Mapping[str, Entry]) -> dict[str, str]:
+    return {name: entry["version"] for name, entry in providers.items()}
+
+
+def _status(config: Config, heads: Mapping[str, Head]) -> dict[str, Any]:
+    providers = {}
+    for name, head in heads.items():
+        if name in PROVIDERS and not config.is_switched_off(name):
+            regions = {} if is_private(name) else head.regions
+            providers[name] = _health(head) | {
+                "version": head.version,
+                "every": int(config.every(name).total_seconds()),
+                "regions": {region: _health(health) for region, health in regions.items()},
+            }
+    return {"providers": providers}
+
+
+def _health(health: Health) -> dict[str, Any]:
+    """The status's fields. They hold no error text, since the file may be public and an error can name an account."""
+    return {
+        "last_check": stamp(health.last_check) if health.last_check else None,
+        "last_success": stamp(health.last_success) if health.last_success else None,
+        "failures": health.failures,
+        "offers": health.offers,
+    }

@@ -1,0 +1,99 @@
+"""Which rule the words after `/gpu watch` stand for, and whether it could ever fire."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from pydantic import ValidationError
+
+from gpuradar.alerts.match import CHANGING
+from gpuradar.alerts.rules import WATCH_PREFIX
+from gpuradar.catalog.privacy import is_private
+from gpuradar.config.advice import advice
+from gpuradar.deployment.model import Deployment
+from gpuradar.errors import InputError
+from gpuradar.notify.text import provider_title
+from gpuradar.offers.names import stated
+from gpuradar.slash.market import Market, NotUnderstoodError, why_empty
+from gpuradar.slash.request import Command
+from gpuradar.state.watches import WatchRule
+
+_DROP = re.compile(r"(?<!\S)(?:price )?(?:drops?|falls?)(?: by)?(?!\S)", re.IGNORECASE)
+_CROSSING = re.compile(r"(?<!\S)(?:price )?(?:drops?|falls?) (?=under\b|below\b|<)", re.IGNORECASE)
+_SHARE = re.compile(r"(?<!\S)(\d+(?:[.,]\d+)?) ?%(?!\S)")
+_NEW = re.compile(r"(?<!\S)new(?: offers?)?(?!\S)", re.IGNORECASE)
+
+
+def rule_for(market: Market, command: Command, words: str) -> WatchRule:
+    words = _CROSSING.sub("", words)  # "drops below 2" names a level, not a fall
+    shares = _SHARE.findall(words)
+    words, drops = _DROP.subn("", _SHARE.sub("", words))
+    words, new = _NEW.subn("", words)
+    match: dict[str, Any] = dict(market.filters(words))
+    if not match:
+        raise NotUnderstoodError("Say what to watch, such as: /gpu watch h100:8 under 2.50")
+    stock = match.get("availability", [])
+    falls = bool(drops or shares)
+    if len(stock) > 1 or len(shares) > 1 or sum((falls, bool(new), stock == ["unavailable"])) > 1:
+        raise InputError("One watch reports one kind of news. Add a watch for each.")
+    if match.get("max_price_per_gpu") == 0:
+        raise InputError("No offer is free, so that watch could never fire.")
+    if match.get("max_gpu_count") == 0 and any("gpu" in name for name in match if name != "max_gpu_count"):
+        raise InputError("A CPU machine has no GPU and no price per GPU, so that watch could never fire.")
+
+    if falls or new:
+        when = "price_drop" if falls else "new_offer"
+    elif stock:
+        when = "in_stock" if match.pop("availability") == ["available"] else "sold_out"
+    else:
+        when = "price_below" if "max_price_per_gpu" in match else "price_drop"
+    label = re.sub(r"[^a-z0-9]", "", match.get("gpu_name", ["any"])[0].lower())[:16]
+    if "gpu_name" in match:
+        match["gpu_name"] = [name if stated(name) else f"raw:{name}" for name in match["gpu_name"]]
+    settings = {
+        "name": f"{WATCH_PREFIX}{label}-{command.run[:6]}",
+        "when": when,
+        "match": match,
+        "channel": command.channel,
+    }
+    try:
+        return WatchRule.model_validate(settings | ({"min_drop": f"{shares[0]}%"} if shares else {}))
+    except ValidationError as error:
+        raise InputError(f"That is no rule: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+
+
+def prospects(deployment: Deployment, market: Market, rule: WatchRule) -> list[str]:
+    """What the asker should know of a new watch. Raises InputError for one that cannot fire."""
+    config, keys, notes = deployment.config, deployment.secrets.names(), []
+    for name in rule.match.provider or deployment.providers_on():
+        if is_private(name):
+            notes.append(
+                f"Watches leave out {provider_title(name)}: its terms restrict passing its prices on, and a channel "
+                "can be shared with another organisation. A rule in gpuradar.yaml can cover it."
+            )
+    if rule.match.provider and all(map(is_private, rule.match.provider)):
+        raise InputError(notes[0])
+
+    about = f"rule {rule.name}: "
+    for line in advice(config.model_copy(update={"rules": (rule,)}), keys):
+        if line.startswith(about) and line.endswith("cannot fire"):
+            raise InputError(f"That watch was not added: {line.removeprefix(about)}.")
+        if line.startswith(about):
+            notes.append(f"Note that {line.removeprefix(about)}.")
+
+    lasting = {name: value for name, value in rule.match.given().items() if name not in CHANGING}
+    if "gpu_name" in lasting:
+        lasting["gpu_name"] = [name.removeprefix("raw:") for name in lasting["gpu_name"]]
+    if market.catalog is None or rule.when == "new_offer":
+        return notes
+    offers = market.search_public(lasting)
+    if not offers:
+        return [*notes, f"It stays quiet until such an offer is listed. {why_empty(market.search_public, lasting)}"]
+    if rule.when == "in_stock":
+        offers = [offer for offer in offers if offer.availability == "available"]
+    if rule.when in ("price_below", "in_stock") and any(map(rule.matches, offers)):
+        return [*notes, "Some offers match already. They are reported once, within a few minutes."]
+    if rule.when == "price_below" and (priced := [offer for offer in offers if offer.price_per_gpu]):
+        notes.append(f"The cheapest now: {market.row(min(priced, key=lambda o: o.price_per_gpu or 0)).text}")
+    return notes

@@ -1,0 +1,33 @@
+"""How far each diff step as a whole has got on each provider, so that a plan reads one item and not one per rule."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from gpuradar.alerts.rules import Rule, rules_digest
+from gpuradar.store.table import Put, Table
+
+DIFFS = "diffs"
+
+
+class Diffed(BaseModel):
+    version: str | None = None  # that every rule has reached
+    rules: str = ""  # their digest
+    wake: float | None = None
+    revision: str | None = Field(default=None, exclude=True)
+
+    def is_behind(self, version: str | None, rules: list[Rule], now: datetime) -> bool:
+        due = self.wake is not None and self.wake <= now.timestamp()
+        return version is not None and (self.version != version or due or self.rules != rules_digest(rules))
+
+    def put(self, provider: str, family: str) -> Put:
+        return Put(DIFFS, f"{provider}#{family}", self.model_dump(), self.revision)
+
+
+def read_diffed(table: Table) -> defaultdict[tuple[str, ...], Diffed]:
+    """By provider and family. A step that has never finished has an empty one."""
+    found = {tuple(item.key.split("#")): Diffed(**item.data, revision=item.revision) for item in table.query(DIFFS)}
+    return defaultdict(Diffed, found)

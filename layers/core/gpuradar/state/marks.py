@@ -1,0 +1,33 @@
+"""The publish step's marks: what it last finished, and when it last pruned."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+
+from gpuradar.store.errors import ConflictError
+from gpuradar.store.table import Put, Table, revision_of
+
+PUBLISHED, PRUNED = ("marks", "published"), ("marks", "pruned")
+
+
+def published(table: Table) -> dict[str, str]:
+    """Each provider's version at the last publish, or nothing if that left work undone."""
+    item = table.get(*PUBLISHED)
+    return dict(item.data["versions"]) if item else {}
+
+
+def mark_published(table: Table, versions: dict[str, str]) -> None:
+    if versions != published(table):
+        table.commit(Put(*PUBLISHED, {"versions": versions}))
+
+
+def take_turn_to_prune(table: Table, now: datetime, every: timedelta) -> bool:
+    """Whether pruning is due, and falls to this run."""
+    item = table.get(*PRUNED)
+    if item and abs(now - datetime.fromisoformat(item.data["at"])) < every:
+        return False
+    try:
+        table.commit(Put(*PRUNED, {"at": now.isoformat()}, revision_of(item)))
+    except ConflictError:
+        return False
+    return True

@@ -1,0 +1,27 @@
+"""The version log: each provider's recent versions, for the steps that follow them at their own pace."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from gpuradar.catalog.files import File
+from gpuradar.store.table import Put, Table
+
+KEEP_LOG = timedelta(days=90)
+
+
+class Logged(NamedTuple):
+    version: str
+    files: dict[str, File]
+    before: dict[str, File]
+    quiet: list[str]  # regions and offer keys: collected for the first time, or no longer asked for
+
+
+def log_put(provider: str, logged: Logged, now: datetime) -> Put:
+    return Put(f"versions#{provider}", logged.version, logged._asdict(), expires=(now + KEEP_LOG).timestamp())
+
+
+def read_log(table: Table, provider: str, after: str | None, limit: int | None = None) -> list[Logged]:
+    items = table.query(f"versions#{provider}", after or "", limit)
+    return [Logged(*(item.data[name] for name in Logged._fields)) for item in items]
