@@ -1,20 +1,72 @@
 import gzip
+import io
+import lzma
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from gpuradar.errors import InputError
-from gpuradar.inputs.text import decode, read_text
+from gpuradar.inputs.text import SECRET_ENCODINGS, decode, read_text
 
 TEXT = "name,city\na,Zürich \u2013 €\n"
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+HEADER = "time,provider,instance_name,region,spot,gpu_name,gpu_count,price\n"
+ROW = "2026-12-01T00:00Z,aws,p4d.24xlarge,us-east-1,true,A100,8,12.50\n"
+SAMPLES = {
+    "empty": "",
+    "short": "rules: []\n",
+    "short with an accent": "rules: [{name: café}]\n",
+    "one accent, far down": HEADER + ROW * 500 + ROW.replace("us-east-1", "São Paulo") + ROW * 7,
+    "mostly punctuation": HEADER + '"1","é",,,,,,,,\n' * 50,
+    "banner": f"# {'-' * 70}\n# Größe\n# {'-' * 70}\nrules: []\n",
+    "pasted": "rules:\n\xa0\xa0- name: \u201cdeals\u201d\n\xa0\xa0\xa0\xa0when: price_drop\n",
+    "names another encoding": "# encoding: cp1252\nrules: [{name: Zürich, when: price_drop}]\n",
+}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def workbook():
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", HEADER + ROW)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_every_encoding_and_line_ending_gives_the_same_text(encoding, ending):
-    text = "a header that is longer than the sample\n" + TEXT
-    data = text.replace("\n", ending).encode(encoding)
-    assert decode(data, "f") == decode(gzip.compress(data), "f") == text
+    data = TEXT.replace("\n", ending).encode(encoding)
+    assert decode(data, "f") == decode(gzip.compress(data), "f") == TEXT
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("text", SAMPLES.values(), ids=list(SAMPLES))
+@pytest.mark.parametrize("padding", ["", "\n"])  # only an even number of bytes can pass for UTF-16
+def test_a_file_with_few_clues_to_its_encoding_is_read(encoding, text, padding):
+    assert decode((text + padding).encode(encoding), "f") == text + padding
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("name", ["価格アラート", "Цена упала", "가격 하락", "Giá rẻ", "🚀🔥"])
+def test_a_name_in_any_script_is_kept(encoding, name):
+    text = f"rules:\n  - name: {name}\n    when: price_drop\n"
+    assert decode(text.encode(encoding), "f") == text
+
+
+def test_rare_characters_among_numbers_are_kept():
+    text = (
+        '{"start_date": "2025-05-01", "end_date": "2025-05-01", "interval_minutes": 15,'
+        ' "cluster_name": "径痕咕淳径痕咕淳",'
+        ' "cpu_metrics": [{"metric": {"namespace": "visión", "pod": "train"}, "values": [[1746057600, "4"]]}]}'
+    )
+    assert decode(text.encode(), "f") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("password", ["gN`xaXfE^\n", ",Tf$=HO+N\n", "arh#FwDJ#^kU+aQz@u6n"])
+def test_a_password_is_read_as_written(tmp_path, encoding, password):
+    (tmp_path / "f").write_bytes(password.encode(encoding))
+    assert read_text(tmp_path / "f", encodings=SECRET_ENCODINGS) == password
 
 
 def test_a_markdown_fence_goes_and_line_numbers_stay():
@@ -24,14 +76,16 @@ def test_a_markdown_fence_goes_and_line_numbers_stay():
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
-        (b"PK\x03\x04\x14\x00", "Save the sheet as CSV"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "binary file"),
+        (workbook(), "Save a workbook as CSV"),
+        (lzma.compress(ROW.encode()), "unpack an archive"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x10\0\0\0\x10", "is not text"),
+        (ROW.encode() + bytes(8), "is not text"),
         (gzip.compress(b"abc" * 100, mtime=0)[:-6], "cut short"),
         (gzip.compress(b"a" * 100_000, mtime=0), "unpacks to over the limit of 1,000 bytes"),
         (b"a" * 1001, "over the limit of 1,000 bytes"),
-        (TEXT.encode("utf-16")[:-1], "not valid utf-16"),
+        (TEXT.encode("utf-16")[:-1], "is not text"),
     ],
-    ids=["xlsx", "image", "cut gzip", "gzip bomb", "large", "cut utf-16"],
+    ids=["xlsx", "xz", "image", "zeros", "cut gzip", "gzip bomb", "large", "cut utf-16"],
 )
 def test_what_is_not_whole_text_is_refused_by_name(data, reason):
     with pytest.raises(InputError, match=f"^prices.csv .*{reason}"):

@@ -31,7 +31,7 @@ def set_(
     from gpuradar.deployment.secrets import NOTIFY
     from gpuradar.deployment.stack_secrets import SLASH, scope_of
     from gpuradar.inputs.spelling import nearest
-    from gpuradar.inputs.text import read_text
+    from gpuradar.inputs.text import SECRET_ENCODINGS, read_text
     from gpuradar.providers.registry import PROVIDERS
 
     if context.args or "=" in name:
@@ -39,7 +39,7 @@ def set_(
     name, found = _variable(name), need_stack(store, stack, LOCALLY)
     scope = scope_of(name)
     if file:
-        value = read_text(file, limit=2**16)
+        value = read_text(file, limit=2**16, encodings=SECRET_ENCODINGS)
     else:
         value = typer.prompt(name, hide_input=True) if sys.stdin.isatty() else sys.stdin.read(2**16)
     found.secrets().put(scope, name, value)
