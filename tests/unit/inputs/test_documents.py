@@ -122,7 +122,7 @@ def test_yaml_is_read_as_it_was_meant(text, data):
         ("a: \x1b", 1, "control character"),
         ("a: &x [*x]", 1, "contains itself"),
         ("a: &x {<<: *x}", 1, "contains itself"),
-        pytest.param("[" * 5000, 1, "nested more than 50", id="deep"),
+        pytest.param("[" * 60 + "]" * 60, 1, "nested more than 50", id="deep"),
         ("- a", 1, "has to be a mapping"),
     ],
 )
@@ -130,6 +130,10 @@ def test_a_yaml_trap_is_refused_at_its_line(text, line, reason):
     [fault] = faults(text)
     assert fault.startswith(f"f:{line}: ")
     assert reason in fault
+
+
+def test_nesting_that_is_too_deep_to_parse_is_refused():
+    assert faults("- " * 5000) == ["f: this is nested more than 50 deep, or an alias contains itself. Flatten it."]
 
 
 @pytest.mark.parametrize("level", ["[{0}, {0}, {0}]", "{{<<: [{0}, {0}, {0}]}}"])

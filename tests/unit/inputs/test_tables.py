@@ -4,15 +4,16 @@ import pytest
 
 from gpuradar.errors import InputError
 from gpuradar.inputs import tables
-from gpuradar.inputs.tables import Table
+from gpuradar.inputs.tables import CsvFile
+from gpuradar.inputs.values import money
 
 
 def table(text):
-    return Table(text, "f", ["gpu_name", "price"], ["time", "availability"])
+    return CsvFile(text, "f", ["gpu_name", "price"], ["time", "availability"])
 
 
 def prices(text):
-    return [(row.text("gpu_name"), row.money("price")) for row in table(text)]
+    return [(row.text("gpu_name"), row.amount("price", money)) for row in table(text).rows]
 
 
 @pytest.mark.parametrize(
@@ -38,11 +39,11 @@ def test_a_column_with_decimal_commas_groups_thousands_with_points():
 
 
 def test_rows_know_the_line_that_they_start_on():
-    assert [row.line for row in table('title\ngpu_name,price,note\n\nA,1,"x\ny"\nB,2,\n')] == [4, 6]
+    assert [row.line for row in table('title\ngpu_name,price,note\n\nA,1,"x\ny"\nB,2,\n').rows] == [4, 6]
 
 
 def test_an_absent_column_and_a_placeholder_hold_no_value():
-    [row] = table("gpu_name,price,time\nA,1,N/A")
+    [row] = table("gpu_name,price,time\nA,1,N/A").rows
     assert [row.has(column) for column in ("price", "time", "availability")] == [True, False, False]
 
 

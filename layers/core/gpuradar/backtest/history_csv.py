@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import get_args
 
 from gpuradar.errors import InputError
+from gpuradar.inputs import values
 from gpuradar.inputs.spelling import fold, quoted
 from gpuradar.inputs.tables import Row, read_table
 from gpuradar.offers.names import identify
@@ -34,11 +35,11 @@ def read_history(path: str | os.PathLike[str]) -> list[tuple[datetime, Offer]]:
     machine_of = itemgetter(*(index for column, index in table.columns.items() if column not in ("time", "price")))
     machines: dict[tuple[str, ...], Offer] = {}
     readings = []
-    for row in table:
+    for row in table.rows:
         time, machine = row.moment("time"), machine_of(row.cells)
         if machine not in machines:
             machines[machine] = _offer(row)
-        readings.append((time, machines[machine]._replace(price=_price(row, "price", row.money))))
+        readings.append((time, machines[machine]._replace(price=_price(row, "price"))))
     return sorted(readings, key=itemgetter(0))
 
 
@@ -48,7 +49,7 @@ def _offer(row: Row) -> Offer:
         provider=row.text("provider").lower().rstrip("."),
         instance_name=row.text("instance_name"),
         region=row.text("region"),
-        price=_price(row, "price", row.money),
+        price=_price(row, "price"),
         spot=row.boolean("spot") if spot is None else spot,
         zone=row.text("zone") if row.has("zone") else "",
         variant=row.text("variant") if row.has("variant") else "",
@@ -89,11 +90,11 @@ def _with_currency(offer: Offer, row: Row) -> Offer:
         return offer
     if not row.has("native_price"):
         raise row.error("currency", f"{quoted(currency)} needs native_price too, since price is in US dollars.")
-    return offer._replace(currency=currency, native_price=_price(row, "native_price", row.number))
+    return offer._replace(currency=currency, native_price=_price(row, "native_price", values.number))
 
 
-def _price(row: Row, column: str, read: Callable[[str], Decimal]) -> Decimal:
-    price = read(column)
+def _price(row: Row, column: str, read: Callable[..., Decimal] = values.money) -> Decimal:
+    price = row.amount(column, read)
     if price <= 0:
         raise row.error(column, f"{quoted(row.cell(column))} is not above 0. Correct it, or remove the row.")
     if price > _HIGHEST_PRICE:
@@ -104,11 +105,11 @@ def _price(row: Row, column: str, read: Callable[[str], Decimal]) -> Decimal:
 def _count(row: Row, column: str) -> float | None:
     if not row.has(column):
         return None
-    count = row.number(column)
+    count = row.amount(column, values.number)
     if count < 0:
         raise row.error(column, f"{quoted(row.cell(column))} is negative. Correct it, or leave the cell empty.")
     return float(count)
 
 
 def _size(row: Row, column: str) -> float | None:
-    return row.gigabytes(column) if row.has(column) else None
+    return row.amount(column, values.gigabytes) if row.has(column) else None

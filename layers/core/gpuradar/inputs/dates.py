@@ -1,4 +1,4 @@
-"""Reads dates and times. The standard library does it because dateutil guesses where we must refuse."""
+"""Reads dates and times. It does without dateutil, since reading a catalog needs only the standard library."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _YEAR_LAST = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 
 
 def moment(value: object, now: datetime | None = None, order: DateOrder | None = None) -> datetime:
-    """A time in UTC, which is also the zone of one that names none.
+    """The time that a value names, in UTC. A value with no offset is taken as UTC.
 
     A date with no year needs `now`, and is the latest such day that is not after it. `order` settles `01/02/2024`.
     """

@@ -14,11 +14,10 @@ from typing import Any, NoReturn, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from gpuradar.errors import InputError
-from gpuradar.inputs import yaml_syntax
 from gpuradar.inputs.respelling import Respelling
 from gpuradar.inputs.spelling import did_you_mean, fold, quoted
 from gpuradar.inputs.text import LIMIT, read_text
-from gpuradar.inputs.yaml_syntax import KeyPath
+from gpuradar.inputs.yaml_syntax import KeyPath, YamlFile
 
 YAML_LIMIT = 2**20
 MAX_ERRORS = 50
@@ -37,6 +36,8 @@ _EXPECTED = {
 
 @dataclass(frozen=True)
 class Document:
+    """The data of a YAML or JSON file, and where in the file each value is."""
+
     data: Any = field(repr=False)  # numbers with a fraction are Decimals; dates, `yes` and `no` are text
     name: str
     lines: Mapping[KeyPath, int] = field(default_factory=dict, repr=False)
@@ -67,23 +68,15 @@ class Document:
         return InputError(": ".join(part for part in (place, keys.removeprefix("."), message) if part))
 
     def _line(self, path: Sequence[str | int]) -> int | None:
-        """The line of the path, or of as much of it as the file has."""
-        node, found = self.data, []
-        for step in path:
-            if (key := _key_in(node, step)) is None:
-                break
-            node = node[key]
-            found.append(key)
-        return self.lines.get(tuple(found))
+        return self.lines.get(self._written_path(path, {}))
 
     def _explain(self, detail: Mapping[str, Any], respelling: Respelling) -> tuple[KeyPath, str]:
-        path = self._written_path(detail["loc"], respelling)
+        path = self._written_path(detail["loc"], respelling.tags)
         kind, context = detail["type"], detail.get("ctx", {})
         if kind == "missing":
             return (*path, detail["loc"][-1]), "this key is required. Add it."
         if kind == "extra_forbidden":
-            key, parent = str(detail["loc"][-1]), path[:-1]
-            return path, _misplaced(key, parent, respelling) or _unknown_key(key, respelling.valid_keys.get(parent, []))
+            return path, respelling.unknown_key(str(detail["loc"][-1]), path[:-1])
         if kind in ("union_tag_invalid", "union_tag_not_found"):
             path += tuple(re.findall(r"^'(\w+)'", context["discriminator"]))
             if kind == "union_tag_not_found":
@@ -97,24 +90,24 @@ class Document:
             return path, f"this {'is empty, but ' if detail['input'] is None else ''}has to be {_EXPECTED[kind]}."
         return path, re.sub(r"^(Input|Value|String) should", "this should", detail["msg"]) + "."
 
-    def _written_path(self, location: Sequence[str | int], respelling: Respelling) -> KeyPath:
-        """Pydantic's path, less the steps that name a union's member and so are not in the file."""
+    def _written_path(self, steps: Sequence[str | int], tags: Mapping[KeyPath, set[str]]) -> KeyPath:
+        """As much of a path as the file has, in the file's spelling. `tags` are steps that name a union's member."""
         node = self.data
         path: KeyPath = ()
-        tags = respelling.tags.get(path, set())
-        for step in location:
-            if step in tags:
-                tags = set()
+        skipped = tags.get(path, set())
+        for step in steps:
+            if step in skipped:
+                skipped = set()
             elif (key := _key_in(node, step)) is not None:
                 node, path = node[key], (*path, key)
-                tags = respelling.tags.get(path, set())
+                skipped = tags.get(path, set())
         return path
 
 
 def parse_yaml(text: str, name: str) -> Document:
     if len(text) > YAML_LIMIT:
         raise InputError(f"{name} is over the limit of {YAML_LIMIT:,} characters. Check that it is the right file.")
-    parsed = yaml_syntax.parse(text, name)
+    parsed = YamlFile(text, name)
     return Document(parsed.data, name, parsed.lines, parsed.written)
 
 
@@ -168,27 +161,12 @@ def _json_hint(error: json.JSONDecodeError) -> str:
 
 
 def _key_in(node: Any, step: str | int) -> str | int | None:
+    """The index or key by which `node` holds `step`, if it does."""
     if isinstance(node, list):
         return step if isinstance(step, int) and 0 <= step < len(node) else None
     if not isinstance(node, dict):
         return None
     return step if step in node else next((key for key in node if fold(key) == fold(str(step))), None)
-
-
-def _misplaced(key: str, parent: KeyPath, respelling: Respelling) -> str:
-    """A valid key that is indented one level too little or too much."""
-    if section := respelling.sections.get(parent, {}).get(fold(key)):
-        return f"this key belongs under `{section}`."
-    outer = respelling.valid_keys.get(parent[:-1], []) if parent else []
-    return f"this key belongs beside `{parent[-1]}`, not under it." if fold(key) in map(fold, outer) else ""
-
-
-def _unknown_key(key: str, valid: Sequence[str]) -> str:
-    if ":" in key or "=" in key:
-        return "unknown key. Write `key: value`, with a space after the colon."
-    longer = [name for name in valid if name.startswith(f"{key.lower()}_")]  # `gpu` for `gpu_name`
-    hint = did_you_mean(key, valid) or (f" Did you mean {' or '.join(map(repr, longer))}?" if longer else "")
-    return "unknown key." + (hint or (f" The keys here are {', '.join(valid)}." if valid else ""))
 
 
 def _unknown_word(value: object, expected: str) -> str:

@@ -20,18 +20,18 @@ _SEP = re.compile(r'"?sep=(.)', re.I)
 _UNIT = re.compile(r"[(\[](usd|\$|(usd|\$)/h(r|our)?|utc|gi?b)[)\]]$")
 
 
-class Header(NamedTuple):
+class HeaderRow(NamedTuple):
     line: int
     delimiter: str
     cells: list[str]
-    positions: dict[str, int]
+    positions: dict[str, int]  # of the wanted columns that the file has
 
 
 def column_key(cell: str) -> str:
     return _UNIT.sub("", fold(cell).strip("#*:\ufeff"))
 
 
-def find_header(text: str, name: str, required: Sequence[str], optional: Sequence[str]) -> Header:
+def find_header(text: str, name: str, required: Sequence[str], optional: Sequence[str]) -> HeaderRow:
     """The first line that has the most of the required columns. The lines above it are a title."""
     lines = [line[:MAX_HEADER_CHARACTERS] for line in text.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]]
     declared = _SEP.match(lines[0])
@@ -41,7 +41,7 @@ def find_header(text: str, name: str, required: Sequence[str], optional: Sequenc
         for delimiter in declared[1] if declared and declared[1] not in '" ' else _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             if (count := len(needed.intersection(map(column_key, cells)))) > most:
-                best, most = Header(number, delimiter, cells, {}), count
+                best, most = HeaderRow(number, delimiter, cells, {}), count
         if most == len(needed):
             break
     if best is None:
@@ -50,7 +50,7 @@ def find_header(text: str, name: str, required: Sequence[str], optional: Sequenc
     return best._replace(positions=_positions(best, f"{name}:{best.line}", required, optional))
 
 
-def _positions(header: Header, place: str, required: Sequence[str], optional: Sequence[str]) -> dict[str, int]:
+def _positions(header: HeaderRow, place: str, required: Sequence[str], optional: Sequence[str]) -> dict[str, int]:
     columns = {fold(column): column for column in (*required, *optional)}
     positions: dict[str, int] = {}
     others = []

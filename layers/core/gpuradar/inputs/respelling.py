@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import AliasChoices, BaseModel, SecretStr
+from pydantic import BaseModel
 
-from gpuradar.inputs.spelling import fold, quoted
+from gpuradar.inputs.spelling import did_you_mean, fold, quoted
 from gpuradar.inputs.yaml_syntax import KeyPath
 
 
 class Respelling:
-    """One walk of the data beside its type. What it notes is by the path as written."""
+    """A walk through a document beside its model. It notes what error messages need, by the path as written."""
 
     def __init__(self, written: Mapping[KeyPath, str]) -> None:
         self.written = written
-        self.valid_keys: dict[KeyPath, list[str]] = {}
-        self.sections: dict[KeyPath, dict[str, str]] = {}  # for a folded key one level down, the key that holds it
+        self.models: dict[KeyPath, type[BaseModel]] = {}
         self.tags: dict[KeyPath, set[str]] = {}  # what pydantic may add to an error's path to name a union's member
         self.clashes: list[tuple[KeyPath, str]] = []
 
     def apply(self, data: Any, annotation: Any, path: KeyPath = ()) -> Any:
+        """The data, with keys and fixed words spelled as the type `annotation` spells them."""
         kinds = _members(annotation)
         if data is None:  # `azure:` with nothing after it
             return {} if all(_is_model(kind) or _is_mapping(kind) for kind in kinds) else None
@@ -35,9 +34,8 @@ class Respelling:
         if not isinstance(data, dict):
             return self._scalar(data, kinds, path)
         if models := [kind for kind in kinds if _is_model(kind)]:
-            model = max(models, key=lambda model: _fit(model, data))
-            fields = _fields(model)
-            self.valid_keys[path], self.sections[path] = list(fields), _sections(model)
+            self.models[path] = max(models, key=lambda model: _fit(model, data))
+            fields = _fields(self.models[path])
             if len(models) > 1:
                 self.tags[path] = {word for kind in fields.values() for word in _words(kind)}
             return self._mapping(data, fields, Any, path)
@@ -46,6 +44,20 @@ class Respelling:
                 keys, values = get_args(kind)
                 return self._mapping(data, dict.fromkeys(_words(keys), values), values, path)
         return data
+
+    def unknown_key(self, key: str, parent: KeyPath) -> str:
+        """The message for a key that the model refuses, with its likeliest cause: indentation, then spelling."""
+        fields = _fields(self.models.get(parent))
+        for name, annotation in reversed(fields.items()):
+            if any(fold(key) in map(fold, _fields(kind)) for kind in _members(annotation) if _is_model(kind)):
+                return f"this key belongs under `{name}`."
+        if parent and fold(key) in map(fold, _fields(self.models.get(parent[:-1]))):
+            return f"this key belongs beside `{parent[-1]}`, not under it."
+        if ":" in key or "=" in key:
+            return "unknown key. Write `key: value`, with a space after the colon."
+        longer = [name for name in fields if name.startswith(f"{key.lower()}_")]  # `gpu` for `gpu_name`
+        hint = did_you_mean(key, fields) or (f" Did you mean {' or '.join(map(repr, longer))}?" if longer else "")
+        return "unknown key." + (hint or (f" The keys here are {', '.join(fields)}." if fields else ""))
 
     def _mapping(self, data: dict[str, Any], fields: Mapping[str, Any], other: Any, path: KeyPath) -> dict[str, Any]:
         names = {fold(name): name for name in fields}
@@ -62,7 +74,7 @@ class Respelling:
             words = _words(tuple(kinds))
             return data if data in words else next((word for word in words if fold(word) == fold(data)), data.strip())
         wanted = {kind for kind in kinds if isinstance(kind, type) and kind is not NoneType}
-        if wanted and wanted <= {str, SecretStr} and not isinstance(data, bool):  # `name: 2024`, `gpu_name: 4090`
+        if wanted == {str} and not isinstance(data, bool):  # `name: 2024`, `gpu_name: 4090`
             return self.written.get(path, str(data))
         return data
 
@@ -96,29 +108,15 @@ def _item_types(kind: Any) -> list[Any]:
 
 
 def _words(annotation: Any) -> list[str]:
-    values: list[Any] = []
-    for kind in _members(annotation):
-        if get_origin(kind) is Literal:
-            values += get_args(kind)
-        elif isinstance(kind, type) and issubclass(kind, Enum):
-            values += [member.value for member in kind]
-    return [value for value in values if isinstance(value, str)]
+    """The fixed words that an annotation allows."""
+    literals = [kind for kind in _members(annotation) if get_origin(kind) is Literal]
+    return [word for kind in literals for word in get_args(kind) if isinstance(word, str)]
 
 
 @cache
-def _fields(model: type[BaseModel]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for name, field in model.model_fields.items():
-        alias = field.validation_alias
-        names = alias.choices if isinstance(alias, AliasChoices) else [alias or name]
-        fields |= {each: field.annotation for each in names if isinstance(each, str)}
-    return fields
-
-
-@cache
-def _sections(model: type[BaseModel]) -> dict[str, str]:
-    inner = [(name, each) for name, kind in _fields(model).items() for each in _members(kind) if _is_model(each)]
-    return {fold(key): name for name, each in inner for key in _fields(each)}
+def _fields(model: type[BaseModel] | None) -> dict[str, Any]:
+    """The annotation of each key that a file may set."""
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()} if model else {}
 
 
 def _fit(model: type[BaseModel], data: dict[str, Any]) -> tuple[int, int]:

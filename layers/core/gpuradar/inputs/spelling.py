@@ -11,12 +11,12 @@ _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 def narrow(text: str) -> str:
-    """Plain letters and digits for the full-width ones that East Asian keyboards type."""
+    """The text with ASCII in place of the full-width letters and digits that East Asian keyboards type."""
     return text if text.isascii() else text.translate(_FULL_WIDTH)
 
 
 def fold(word: str) -> str:
-    """One form for `Min Drop`, `min-drop`, `minDrop` and `min_drop`."""
+    """The form in which words are compared: `Min Drop`, `min-drop` and `min_drop` all give `mindrop`."""
     return re.sub(r"[\s_-]+", "", narrow(word)).casefold()
 
 

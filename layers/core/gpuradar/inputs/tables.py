@@ -8,15 +8,14 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
 
 from gpuradar.errors import InputError
 from gpuradar.inputs import values
 from gpuradar.inputs.dates import DateOrder, date_order
-from gpuradar.inputs.header import Header, column_key, find_header
+from gpuradar.inputs.header import HeaderRow, column_key, find_header
 from gpuradar.inputs.spelling import did_you_mean, fold, narrow, quoted
-from gpuradar.inputs.text import LIMIT, read_text
+from gpuradar.inputs.text import read_text
 
 MAX_LINES = 2_000_000
 
@@ -27,7 +26,7 @@ _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n
 _INVISIBLE = "\ufeff\u200b \t\n\xa0\u202f"
 
 
-class Table:
+class CsvFile:
     """The rows of a CSV file. How a column writes numbers and dates is settled from all of its cells."""
 
     def __init__(self, text: str, name: str, required: Sequence[str], optional: Sequence[str] = ()) -> None:
@@ -41,11 +40,8 @@ class Table:
         self._orders: dict[str, DateOrder | None] = {}
         self.parsed: dict[tuple[object, str, str], Any] = {}  # cells repeat a great deal
 
-    def __iter__(self) -> Iterator[Row]:
-        return iter(self.rows)
-
     def decimal_mark(self, column: str, cell: str) -> values.DecimalMark | None:
-        """The mark that settles `cell`, if it could be read either way."""
+        """The column's decimal mark, for a cell such as `1,234` that could be read either way."""
         if not (digits := values.either_way(cell)):
             return None
         if column not in self._marks:
@@ -70,15 +66,15 @@ class Table:
 
 
 class Row(NamedTuple):
-    """The typed accessors refuse an empty cell: ask `has` first where one is allowed."""
+    """One row of a CSV file. Its typed readers refuse an empty cell: ask `has` first where one is allowed."""
 
-    table: Table
+    file: CsvFile
     line: int
     cells: list[str]
 
     def cell(self, column: str) -> str:
         """The cell as written, or "" if the file has no such column."""
-        index = self.table.columns.get(column)
+        index = self.file.columns.get(column)
         return "" if index is None else self.cells[index]
 
     def has(self, column: str) -> bool:
@@ -91,51 +87,38 @@ class Row(NamedTuple):
     def boolean(self, column: str) -> bool:
         return self._read(column, bool, values.boolean)
 
-    def number(self, column: str) -> Decimal:
-        return self._amount(column, values.number)
-
-    def money(self, column: str) -> Decimal:
-        return self._amount(column, values.money)
-
-    def percent(self, column: str) -> Decimal:
-        return self._amount(column, values.percent)
-
-    def gigabytes(self, column: str) -> float:
-        return self._amount(column, values.gigabytes)
+    def amount(self, column: str, read: Callable[[object, values.DecimalMark | None], Value]) -> Value:
+        """The cell as `read`, such as `values.money`, reads it with the column's decimal mark."""
+        return self._read(column, read, lambda cell: read(cell, self.file.decimal_mark(column, cell)))
 
     def moment(self, column: str) -> datetime:
-        order = self.table.date_order(column)
+        order = self.file.date_order(column)
         return self._read(column, datetime, lambda cell: values.moment(cell, order=order))
 
     def choice(self, column: str, words: tuple[Word, ...]) -> Word:
         return self._read(column, words, lambda cell: _choice(cell, words))
 
     def error(self, column: str, message: str) -> InputError:
-        return InputError(f"{self.table.name}:{self.line}: {column}: {message}")
-
-    def _amount(self, column: str, read: Callable[[object, values.DecimalMark | None], Value]) -> Value:
-        return self._read(column, read, lambda cell: read(cell, self.table.decimal_mark(column, cell)))
+        return InputError(f"{self.file.name}:{self.line}: {column}: {message}")
 
     def _read(self, column: str, kind: object, read: Callable[[str], Value]) -> Value:
         cell = self.cell(column)
-        value: Value | None = self.table.parsed.get((kind, column, cell))
+        value: Value | None = self.file.parsed.get((kind, column, cell))
         if value is None:
             if not cell:
                 raise self.error(column, "the cell is empty. Fill it in, or remove the row.")
             try:
-                value = self.table.parsed[kind, column, cell] = read(cell)
+                value = self.file.parsed[kind, column, cell] = read(cell)
             except InputError as error:
                 raise self.error(column, str(error)) from None
         return value
 
 
-def read_table(
-    path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str] = (), limit: int = LIMIT
-) -> Table:
-    return Table(read_text(path, limit), os.fspath(path), required, optional)
+def read_table(path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str] = ()) -> CsvFile:
+    return CsvFile(read_text(path), os.fspath(path), required, optional)
 
 
-def _records(text: str, name: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, name: str, header: HeaderRow) -> Iterator[tuple[int, list[str]]]:
     """Each data row's first line, and its cells in the wanted columns."""
     body = "".join(text.split("\n", header.line)[header.line :])
     body = re.sub(f'" +(?={re.escape(header.delimiter)}|$)', '"', body, flags=re.M)  # padding after a quoted cell
@@ -164,8 +147,8 @@ def _records(text: str, name: str, header: Header) -> Iterator[tuple[int, list[s
         raise InputError(f"{name}:{following}: {problem}. Check the quotes in this row.") from None
 
 
-def _spills(record: list[str], header: Header, width: int) -> bool:
-    """Whether a value was split in two. A note under an unnamed column is let be, but not the `47` of `13,47`."""
+def _spills(record: list[str], header: HeaderRow, width: int) -> bool:
+    """Whether a row's extra cells come from a split value, like the `47` of `13,47`, rather than from a note."""
     beyond = any(cell.strip() for cell in record[len(header.cells) :])
     return beyond or (header.delimiter == "," and record[width][:1].isdigit())
 

@@ -47,7 +47,7 @@ _GIGABYTES = {"k": Decimal(1) / 2**20, "m": Decimal(1) / 2**10, "g": Decimal(1),
 
 
 def number(value: object, mark: DecimalMark | None = None) -> Decimal:
-    """`1234.5`, `1,234.5`, `1.234,5` or `2,5`. `mark` is the file's decimal mark, which settles `1,234`."""
+    """A number such as `1234.5`, `1.234,5` or `2,5`. `mark` is the file's decimal mark, which settles `1,234`."""
     return _number(_text(value), value, mark, "a number. Write it like 8 or 2.5")
 
 
@@ -72,7 +72,7 @@ def percent(value: object, mark: DecimalMark | None = None) -> Decimal:
 
 
 def duration(value: object) -> timedelta:
-    """`15m`, `6h`, `30d`, `2w`, `1h30m` or `7 days`."""
+    """A length of time such as `15m`, `6h`, `30d`, `2w`, `1h30m` or `7 days`."""
     if isinstance(value, timedelta):
         return value
     text = _text(value).lower()
@@ -97,7 +97,7 @@ def boolean(value: object) -> bool:
 
 
 def gigabytes(value: object, mark: DecimalMark | None = None) -> float:
-    """`80`, `80GB`, `1.5TB` or `512MiB`. Units step by 1,024, as memory is sold, so GB and GiB are the same."""
+    """A size in GB, from `80`, `80GB`, `1.5TB` or `512MiB`. Units step by 1,024, as memory is sold."""
     text, unit = _text(value).lower(), "g"
     if found := re.fullmatch(r"(.*?) ?([kmgt])i?b?", text):
         text, unit = found.groups()
