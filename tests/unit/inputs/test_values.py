@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -85,3 +87,15 @@ def test_any_text_gives_a_value_or_an_input_error(text):
     for read in (number, money, percent, duration, boolean, gigabytes, moment):
         with suppress(InputError):
             assert read(text) is not None
+
+
+def test_values_are_read_with_the_standard_library_alone():
+    code = """
+import datetime, sys
+before = set(sys.modules)
+from gpuradar.inputs.values import moment
+print(moment("1 December 2pm", datetime.datetime(2026, 12, 25)))
+print({name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == ["2026-12-01 14:00:00+00:00", "{'gpuradar'}"]
