@@ -13,8 +13,8 @@ import json
 from pathlib import Path
 
 from gpuradar.providers.aws.instance_types import instance_type
-from gpuradar.torchx.memory import MEASURED
 
+MEASURED = Path(__file__).parents[1] / "layers/core/gpuradar/torchx/measured.csv"
 HEADER = """\
 # The MiB of RAM that Linux saw on each EC2 type, beside its advertised GiB. Written by scripts/torchx_memory.py.
 # Measured by ec2instances.info (vantage-sh/ec2instances.info, MIT licence): memory.total_mb in its

@@ -6,9 +6,9 @@ import os
 import re
 import subprocess
 import sys
+from importlib.resources import files
 
 from gpuradar.torchx import write_module, write_package
-from gpuradar.torchx.memory import MEASURED
 from gpuradar.torchx.resource import EFA, INSTANCE_TYPE, NEURON
 from gpuradar.torchx.selection import from_offers
 from tests.support.gcp import service_account_key
@@ -123,4 +123,4 @@ def test_the_bundled_measurements_are_what_the_script_makes(tmp_path):
     source = shared_path("data/tools/ec2instances.info/manually_fetched_data.json.gz")
     script = ROOT / "scripts/torchx_memory.py"
     subprocess.run([sys.executable, script, source, "--output", tmp_path / "made.csv"], check=True)
-    assert (tmp_path / "made.csv").read_bytes() == MEASURED.read_bytes()
+    assert (tmp_path / "made.csv").read_bytes() == files("gpuradar.torchx").joinpath("measured.csv").read_bytes()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar, cast
 
 from tenacity import (
@@ -15,6 +15,8 @@ from tenacity import (
     stop_after_attempt,
     wait_random_exponential,
 )
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 
 class Throttled(Protocol):
@@ -65,3 +67,12 @@ def with_full_jitter(is_passing: Callable[[BaseException], bool], *, attempts: i
 def last_error(state: RetryCallState) -> Any:
     """What the latest attempt raised."""
     return state.outcome and state.outcome.exception()
+
+
+def retry_after(headers: Mapping[str, Any], name: str = "retry-after") -> float | None:
+    """The seconds that a header, named in lower case, asks us to wait. None if it is absent or cannot be read."""
+    value = next((value for key, value in headers.items() if key.lower() == name), "")
+    try:
+        return Retry().parse_retry_after(value)
+    except (InvalidHeader, ValueError, OverflowError):
+        return None

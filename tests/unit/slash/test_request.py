@@ -117,4 +117,5 @@ def test_the_public_function_imports_none_of_the_heavy_packages():
     code = "import sys, functions.slash_receive.app; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split())
     assert "botocore" in loaded
-    assert not loaded & {"pydantic", "slack_sdk", "requests", "yaml", "aws_lambda_powertools", "gpuradar.pipeline"}
+    heavy = {"pydantic", "slack_sdk", "requests", "tenacity", "yaml", "aws_lambda_powertools", "gpuradar.pipeline"}
+    assert not loaded & heavy

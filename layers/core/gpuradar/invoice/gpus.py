@@ -87,16 +87,12 @@ class GpuTypes(BaseModel):
         return None
 
 
-class _NodeMap(RootModel[dict[str, _Name]]):
-    pass
-
-
 def read_gpu_types(path: str | os.PathLike[str]) -> GpuTypes:
     return read_yaml(path).validate(GpuTypes)
 
 
 def read_node_map(path: str | os.PathLike[str]) -> dict[str, str]:
-    return read_json(path).validate(_NodeMap).root
+    return read_json(path).validate(RootModel[dict[str, _Name]]).root
 
 
 def _find(mapping: dict[str, str], name: str) -> str | None:

@@ -34,10 +34,6 @@ class _Outage(BaseModel):
     timeframes: list[Timeframe]
 
 
-class _File(RootModel[list[_Outage]]):
-    pass
-
-
 @dataclass
 class Downtime:
     periods: list[tuple[int, int]] = field(default_factory=list)  # epoch seconds, in order, with no overlap
@@ -52,7 +48,7 @@ def read_outages(path: str | os.PathLike[str]) -> list[Timeframe]:
     document = read_yaml(path)
     if not document.data:  # nothing but comments
         return []
-    return [frame for outage in document.validate(_File).root for frame in outage.timeframes]
+    return [frame for outage in document.validate(RootModel[list[_Outage]]).root for frame in outage.timeframes]
 
 
 def downtime(frames: list[Timeframe], services: Collection[str], start: datetime, end: datetime) -> Downtime:

@@ -56,17 +56,13 @@ class _Entry(BaseModel):
     history: list[_Period]
 
 
-class _File(RootModel[list[_Entry]]):
-    pass
-
-
 class Rates:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._document = read_yaml(path)
         self.name = self._document.name
         self.assumed: set[str] = set()  # the units whose size was taken from NERC's
         self._history: dict[str, list[tuple[str, str, Decimal]]] = {}
-        for index, entry in enumerate(self._document.validate(_File).root):
+        for index, entry in enumerate(self._document.validate(RootModel[list[_Entry]]).root):
             key = fold(entry.name)
             if key in self._history:
                 raise self._document.error((index, "name"), f"{quoted(entry.name)} is listed twice. Keep one.")

@@ -2,12 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
-
 from gpuradar.clock import Deadline
 from gpuradar.notify.destination import DeliveryError
 
@@ -24,14 +18,6 @@ def timeout(deadline: Deadline, service: str) -> float:
 
 def is_passing(status: int) -> bool:
     return status in (408, 429) or status >= 500
-
-
-def retry_after(headers: Mapping[str, Any]) -> float | None:
-    value = next((value for name, value in headers.items() if name.lower() == "retry-after"), "")
-    try:
-        return Retry().parse_retry_after(value)
-    except (InvalidHeader, ValueError, OverflowError):
-        return None
 
 
 def unreachable(service: str, error: BaseException) -> DeliveryError:

@@ -20,6 +20,7 @@ from gpuradar.notify import attempt
 from gpuradar.notify.destination import DeliveryError, NotConfiguredError
 from gpuradar.notify.settings import SLACK_CHANNEL, SLACK_TOKEN
 from gpuradar.notify.slack_message import Json, message
+from gpuradar.retries import retry_after
 
 _BLOCKS_REFUSED = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "invalid_payload"}
 _PASSING = {"ratelimited", "rate_limited", "service_unavailable", "fatal_error", "internal_error", "request_timeout"}
@@ -109,5 +110,5 @@ def _refusal(reply: _Reply, channel: str | None) -> DeliveryError:
     return DeliveryError(
         f"Slack did not take the message{target}: {cause} (HTTP {reply.status}){advice}",
         permanent=not passing,
-        retry_after=attempt.retry_after(reply.headers),
+        retry_after=retry_after(reply.headers),
     )

@@ -19,6 +19,7 @@ from gpuradar.clock import Deadline, utcnow
 from gpuradar.endpoint import route
 from gpuradar.notify import attempt, event
 from gpuradar.notify.destination import DeliveryError
+from gpuradar.retries import retry_after
 
 PREFIX = "whsec_"
 
@@ -65,7 +66,7 @@ class Webhook:
             failure = DeliveryError(
                 f"the webhook answered HTTP {error.code}{advice}",
                 permanent=not attempt.is_passing(error.code),
-                retry_after=attempt.retry_after(dict(error.headers.items())),
+                retry_after=retry_after(dict(error.headers.items())),
             )
         except (OSError, HTTPException, ValueError) as error:
             failure = attempt.unreachable("the webhook", error)

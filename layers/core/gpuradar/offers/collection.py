@@ -21,6 +21,10 @@ class Reading:
     unreadable: list[str] = field(default_factory=list)  # one reason for each row that could not be read
     memo: dict[str, Any] = field(default_factory=dict)  # JSON for the next collection, kept if the gate accepts this
 
+    def add(self, part: Reading) -> None:
+        self.offers += part.offers
+        self.unreadable += part.unreadable
+
 
 @dataclass(frozen=True)
 class Failure:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt
 
-from gpuradar.offers.collection import UNKNOWN_REGION, Collection
+from gpuradar.offers.collection import UNKNOWN_REGION, Collection, Reading
 from gpuradar.offers.names import Card, identify
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.context import Context
@@ -59,16 +59,10 @@ class _Variant(BaseModel):
 
 
 def collect(context: Context) -> Collection:
-    unreadable: list[str] = []
+    def read_host(host: _Type) -> Reading:
+        return read_rows(host.variants, _Variant, lambda variant: _offers(host, variant))
 
-    def offers_of(host: _Type) -> list[Offer]:
-        sizes = read_rows(host.variants, _Variant, lambda variant: _offers(host, variant))
-        unreadable.extend(sizes.unreadable)
-        return sizes.offers
-
-    reading = read_rows(_fetch(context), _Type, offers_of)
-    reading.unreadable += unreadable
-    return Collection.whole(reading)
+    return Collection.whole(read_rows(_fetch(context), _Type, read_host))
 
 
 def _fetch(context: Context) -> list[Any]:

@@ -1,7 +1,6 @@
 """The HTTP client that every provider uses.
 
-It takes only the parsing of Retry-After from urllib3's Retry, because Retry neither knows a deadline nor repeats a
-request whose body broke off.
+It does not use urllib3's Retry, which neither knows a deadline nor repeats a request whose body broke off.
 """
 
 from __future__ import annotations
@@ -22,15 +21,14 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3.exceptions import HTTPError, InvalidHeader, ProtocolError, ReadTimeoutError
-from urllib3.util import Retry
+from urllib3.exceptions import HTTPError, ProtocolError, ReadTimeoutError
 
 from gpuradar.clock import Deadline
 from gpuradar.endpoint import route
 from gpuradar.providers.errors import NotTriedError, ProviderError, StatusError, UnreachableError
-from gpuradar.retries import with_backoff
+from gpuradar.retries import retry_after, with_backoff
 
-RETRY_AFTER_HEADERS = ("x-ms-ratelimit-retailPrices-retry-after", "Retry-After")
+AZURE_RETRY_AFTER = "x-ms-ratelimit-retailprices-retry-after"
 RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 MAX_REDIRECTS = 3
 GRACE = 0.25  # seconds past the deadline, so that a socket's own timeout can name the cause first
@@ -248,14 +246,6 @@ def _checked(reply: Reply) -> Reply:
     message = f"{reply.where} answered HTTP {reply.status}{hint.get(reply.status, '')}"
     error = StatusError(message, reply.status, reply.body)
     if reply.status in RETRIED_STATUSES:
-        raise _PassingError(error, retry_after=_retry_after(reply.headers))
+        asked = retry_after(reply.headers, AZURE_RETRY_AFTER)
+        raise _PassingError(error, retry_after=retry_after(reply.headers) if asked is None else asked)
     raise error
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name in RETRY_AFTER_HEADERS:
-        try:
-            return Retry().parse_retry_after(headers[name])
-        except (KeyError, InvalidHeader, ValueError, OverflowError):
-            continue
-    return None

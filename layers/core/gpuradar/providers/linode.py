@@ -18,7 +18,7 @@ from gpuradar.offers.names import Card, identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, StatusError, advising
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import envelope, read_rows, valid_rows
 
 NAME = "linode"
 API = "https://api.linode.com/v4"
@@ -66,22 +66,19 @@ class _Stock(BaseModel):
 def collect(context: Context) -> Collection:
     plans = _rows(context, "linode/types")
     stock: dict[str, dict[str, Availability]] = defaultdict(dict)  # by plan and region
-
-    def note(row: _Stock) -> list[Offer]:
-        stock[row.plan][row.region] = "available" if row.available else "unavailable"
-        return []
-
-    unreadable, warnings = [], []
+    warnings = []
     try:
-        unreadable = read_rows(_rows(context, "regions/availability"), _Stock, note).unreadable
+        levels, unreadable = valid_rows(_rows(context, "regions/availability"), _Stock)
     except StatusError as error:
         # Once the list has placed offers, going on without it would move them.
         if error.status not in (401, 403, 404) or any(offer.availability != "unknown" for offer in context.previous):
             raise
-        warnings.append(f"stock and most regions are unknown: {error}")
+        unreadable, warnings = [], [f"stock and most regions are unknown: {error}"]
     else:
-        if not stock:
+        if not levels:
             raise ProviderError("the stock list, which names the regions, is empty or cannot be read")
+        for row in levels:
+            stock[row.plan][row.region] = "available" if row.available else "unavailable"
     regions = {region for places in stock.values() for region in places} or {UNKNOWN_REGION}
     earlier = defaultdict(set)
     for offer in context.previous:

@@ -23,12 +23,24 @@ def envelope(shape: type[Shape], reply: Reply) -> Shape:
         raise ProviderError(f"{reply.where} answered in an unknown shape ({describe(error)})") from None
 
 
-def read_rows(rows: Iterable[Any], shape: type[Shape], offers_of: Callable[[Shape], Iterable[Offer]]) -> Reading:
-    """Turn each row into any number of offers. `offers_of` raises ValueError for a row that makes no sense."""
+def valid_rows(rows: Iterable[Any], shape: type[Shape]) -> tuple[list[Shape], list[str]]:
+    """The rows that fit `shape`, and the fault of each of the others."""
+    good, bad = [], []
+    for row in rows:
+        try:
+            good.append(shape.model_validate(row))
+        except (ValueError, ArithmeticError) as error:
+            bad.append(describe(error))
+    return good, bad
+
+
+def read_rows(rows: Iterable[Any], shape: type[Shape], read: Callable[[Shape], Iterable[Offer] | Reading]) -> Reading:
+    """All the rows' offers. `read` gives a row's, as a Reading if it has rows of its own, or raises ValueError."""
     reading = Reading()
     for row in rows:
         try:
-            reading.offers += list(offers_of(shape.model_validate(row)))
+            found = read(shape.model_validate(row))
+            reading.add(found if isinstance(found, Reading) else Reading(list(found)))
         except (ValueError, ArithmeticError) as error:
             reading.unreadable.append(describe(error))
     return reading

@@ -82,8 +82,7 @@ def collect(context: Context) -> Collection:
         if len(part.unreadable) == len(rows) and (rows or had_offers):  # the other replies would hide it from the gate
             why = f" that can be read ({part.unreadable[0]})" if rows else ""
             raise ProviderError(f"the reply for {count}x pods in the {tier} cloud lists no GPU type{why}")
-        reading.offers += part.offers
-        reading.unreadable += part.unreadable
+        reading.add(part)
     return Collection.whole(reading)
 
 

@@ -16,7 +16,7 @@ from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, StatusError
 from gpuradar.providers.exchange import Rate, usd_rate
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import envelope, read_rows, valid_rows
 
 NAME = "scaleway"
 URL = "https://api.scaleway.com/instance/v1/zones/{zone}/products/servers"
@@ -106,28 +106,23 @@ def _read_zone(context: Context, region: str, zone: str, warnings: list[str]) ->
     types = _rows(context, url)
     if not types:
         return Reading()
-    stock: dict[str, Availability] = {}
-
-    def note(row: _Stock) -> list[Offer]:
-        if row.availability not in _STOCK:
-            warnings.append(f"{zone} gives a stock level that is not known: {row.availability!r:.40}")
-        stock[row.name] = _STOCK.get(row.availability, "unknown")
-        return []
-
     try:
-        levels = read_rows(_rows(context, f"{url}/availability"), _Stock, note)
+        levels, unreadable = valid_rows(_rows(context, f"{url}/availability"), _Stock)
     except StatusError as error:
         # Nothing promises that stock stays open to all. A failure that may pass keeps the last good offers instead.
         had_stock = any(offer.zone == zone and offer.availability == "available" for offer in context.previous)
         if error.status not in (401, 403, 404) or (error.status == 404 and had_stock):
             raise
         warnings.append(f"stock is unknown: {error}")
-        levels = Reading()
+        levels, unreadable = [], []
     else:
-        if not stock:
+        if not levels:
             raise ProviderError(f"the stock list of {zone} is empty or cannot be read")
+    for word in (row.availability for row in levels if row.availability not in _STOCK):
+        warnings.append(f"{zone} gives a stock level that is not known: {word!r:.40}")
+    stock = {row.name: _STOCK.get(row.availability, "unknown") for row in levels}
     reading = read_rows(types, _Type, lambda row: [_offer(row, region, zone, stock.get(row.name, "unknown"))])
-    reading.unreadable += levels.unreadable
+    reading.unreadable += unreadable
     return reading
 
 

@@ -76,15 +76,11 @@ class _Gpu(BaseModel):
 
 def collect(context: Context) -> Collection:
     listed = {offer.key for offer in context.previous}
-    unreadable: list[str] = []
 
-    def offers_at(location: _Location) -> list[Offer]:
-        here = read_rows(location.gpus, _Gpu, partial(_offers_of, location, listed))
-        unreadable.extend(here.unreadable)
-        return here.offers
+    def read_location(location: _Location) -> Reading:
+        return read_rows(location.gpus, _Gpu, partial(_offers_of, location, listed))
 
-    reading = read_rows(_fetch(context), _Location, offers_at)
-    reading.unreadable += unreadable
+    reading = read_rows(_fetch(context), _Location, read_location)
     if not reading.offers:
         if reading.unreadable:
             raise ProviderError(f"no GPU in the reply can be read ({reading.unreadable[0]})")

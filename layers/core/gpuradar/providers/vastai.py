@@ -141,8 +141,7 @@ def collect(context: Context) -> Collection:
         if not asked[name]:  # newly watched, which is not newly offered
             quiet.update(offer.key for offer in page.offers)
         asked[name] = stamp(context.now)
-        reading.offers += page.offers
-        reading.unreadable += page.unreadable
+        reading.add(page)
         if len(rows) >= limit or len(rows) == ROWS_WITHOUT_KEY:
             notes.setdefault("only the cheapest listings were read for {}: watch fewer models", []).append(name)
         elif not page.unreadable:

@@ -27,10 +27,6 @@ CLIENT_ID, CLIENT_SECRET = "VERDA_CLIENT_ID", "VERDA_CLIENT_SECRET"
 _CONFIDENTIAL = re.compile(r" CC\b")  # a mode of the same card, which the type's name keeps apart
 
 
-class _Types(RootModel[list[Any]]):
-    pass
-
-
 class _Token(BaseModel):
     access_token: str = Field(min_length=1)
 
@@ -83,7 +79,7 @@ Stock = Mapping[str, set[str]]  # by type, the locations that have it now
 
 
 def collect(context: Context) -> Collection:
-    rows = envelope(_Types, context.http.get(f"{API}/instance-types", {"currency": "usd"})).root
+    rows = envelope(RootModel[list[Any]], context.http.get(f"{API}/instance-types", {"currency": "usd"})).root
     stock, warnings = _read_stock(context)
     seen: dict[str, list[str]] = dict(context.memos.get(EVERYWHERE, {}))  # by type
     rates: dict[str, Rate] = {}

@@ -23,7 +23,7 @@ from gpuradar.offers.names import GpuFields, identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, StatusError
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import envelope, read_rows, valid_rows
 
 NAME = "vultr"
 API = "https://api.vultr.com/v2"
@@ -103,15 +103,9 @@ def collect(context: Context) -> Collection:
             raise
         left_out.append(f"bare metal is left out: {error}")
     seen: dict[str, list[str]] = dict(context.memos.get(EVERYWHERE, {}))  # by GPU plan, the regions that have had it
-    plans: list[_Plan] = []
-
-    def before_stock(plan: _Plan) -> Iterator[Offer]:
-        plans.append(plan)
-        return _offers(plan, _Stock(), seen)
-
-    listed = read_rows(rows, _Plan, before_stock)
+    listed = read_rows(rows, _Plan, lambda plan: _offers(plan, _Stock(), seen))  # before the stock is known
     _check_both_lists(listed, context.previous)
-    stock, warnings = _read_stock(context, plans, listed.offers)
+    stock, warnings = _read_stock(context, valid_rows(rows, _Plan)[0], listed.offers)
     reading = read_rows(rows, _Plan, lambda plan: _offers(plan, stock, seen))
     reading.memo = seen
     return Collection({EVERYWHERE: reading}, warnings=left_out + warnings)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from gpuradar.sizing.quantities import table
 
 _ESTIMATED_SPLITS = (1, 2, 4, 8, 16)
+_SHAPE = ("layers", "hidden", "heads", "kv_heads", "head_size", "intermediate", "vocabulary")
 
 
 @dataclass(frozen=True)
@@ -74,15 +76,5 @@ class Architecture:
 def estimate(parameters: int) -> Architecture:
     """The shape of the well-known dense model that is nearest in size."""
     row = min(table("shapes.csv"), key=lambda row: abs(math.log(float(row["parameters"]) / parameters)))
-    return Architecture(
-        layers=int(row["layers"]),
-        hidden=int(row["hidden"]),
-        heads=int(row["heads"]),
-        kv_heads=int(row["kv_heads"]),
-        head_size=int(row["head_size"]),
-        intermediate=int(row["intermediate"]),
-        vocabulary=int(row["vocabulary"]),
-        full_layers=int(row["layers"]),
-        tied=row["tied"] == "1",
-        like=row["name"],
-    )
+    sizes: dict[str, Any] = {name: int(row[name]) for name in _SHAPE}
+    return Architecture(**sizes, full_layers=sizes["layers"], tied=row["tied"] == "1", like=row["name"])

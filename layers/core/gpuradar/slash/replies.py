@@ -14,7 +14,7 @@ from gpuradar.notify import attempt
 from gpuradar.notify.destination import DeliveryError
 from gpuradar.notify.slack import error_word
 from gpuradar.notify.slack_message import LONGEST_FALLBACK, Json, context_block, fitted, plain_text
-from gpuradar.retries import last_error
+from gpuradar.retries import last_error, retry_after
 from gpuradar.slash.request import Command
 from gpuradar.wording import clean
 
@@ -66,7 +66,7 @@ def _answer(url: str, payload: Json) -> None:
         raise DeliveryError(
             f"Slack did not take the answer: {error_word(response.text) or 'no reason given'} (HTTP {status})",
             permanent=not attempt.is_passing(status),
-            retry_after=attempt.retry_after(response.headers),
+            retry_after=retry_after(response.headers),
         )
 
 

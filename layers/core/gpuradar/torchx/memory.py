@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import csv
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-MEASURED = Path(__file__).with_name("measured.csv")
-IN_USE = Path(__file__).with_name("in_use.csv")
+from gpuradar.offers.accelerators import read_table
+
 TAXED_GIB = 983  # TorchX's rule: 96% of 1024 MiB, truncated before multiplying
 MARGIN = 0.99  # a measurement is of one machine with one kernel
 
@@ -59,19 +57,17 @@ def taxed(gib: float) -> int:
 
 @cache
 def measurements() -> dict[str, Measurement]:
-    return {name: Measurement(float(gib) if gib else None, int(mib)) for name, gib, mib in _rows(MEASURED)}
+    return {
+        row["name"]: Measurement(float(row["advertised"] or 0) or None, int(row["measured"]))
+        for row in read_table("measured.csv", "gpuradar.torchx")
+    }
 
 
 @cache
 def _in_use() -> dict[str, float]:
-    return {name: float(gib) for name, gib in _rows(IN_USE)}
+    return {row["name"]: float(row["gib"]) for row in read_table("in_use.csv", "gpuradar.torchx")}
 
 
 @cache
 def _floor() -> Floor:
     return Floor(measurements().values())
-
-
-def _rows(path: Path) -> list[list[str]]:
-    with path.open(encoding="utf-8") as file:
-        return list(csv.reader(line for line in file if not line.startswith("#")))[1:]

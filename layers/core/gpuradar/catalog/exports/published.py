@@ -47,7 +47,8 @@ def export(blobs: Blobs, manifest: Manifest, now: datetime, keep: timedelta = KE
     """Export this version unless a newer one has been, and finish whatever an earlier call left undone."""
     for _ in range(ATTEMPTS):
         ledger = _read_ledger(blobs)
-        lagging = [name for name in NAMES if _pointer(blobs, name)[0] < ledger["current"]]
+        pointers = {name: _pointer(blobs, name) for name in NAMES}
+        lagging = [name for name in NAMES if pointers[name][0] < ledger["current"]]
         # A `version` file lags after a crash, but also after someone has emptied the folder.
         lost = {name for name in lagging if blobs.get(_zip_key(name, ledger["current"])) is None}
         if ledger["seen"] < manifest["version"] or (lost and ledger["seen"] == manifest["version"]):
@@ -57,7 +58,7 @@ def export(blobs: Blobs, manifest: Manifest, now: datetime, keep: timedelta = KE
         elif lost:
             return  # only the newer version's publisher can build them again
         for name in NAMES:
-            _point(blobs, name, ledger["current"])
+            _point(blobs, name, ledger["current"], *pointers[name])
         _sweep(blobs, ledger, now)
         return
     raise ConflictError(f"{LEDGER} kept changing through {ATTEMPTS} attempts to export")
@@ -111,17 +112,16 @@ def _csv(blobs: Blobs, files: list[File]) -> bytes:
     return gpuhunt.to_csv(gpuhunt.select(offer for file in files for offer in read_file(blobs, file))[0])
 
 
-def _point(blobs: Blobs, name: str, version: str) -> None:
+def _point(blobs: Blobs, name: str, version: str, found: str, tag: str | None) -> None:
+    """Move a provider's `version` file forward to `version`. `found` and `tag` are what it was last read to be."""
     key = f"{ROOT}/{gpuhunt.version_path(name)}"
     for _ in range(ATTEMPTS):
-        found, tag = _pointer(blobs, name)
-        if found >= version:
-            return
         try:
-            blobs.swap(key, version.encode(), tag)
+            if found < version:
+                blobs.swap(key, version.encode(), tag)
+            return
         except ConflictError:
-            continue
-        return
+            found, tag = _pointer(blobs, name)
     raise ConflictError(f"{key} kept changing through {ATTEMPTS} attempts to write it")
 
 

@@ -16,7 +16,7 @@ from gpuradar.providers.aws.descriptions import read_description
 from gpuradar.providers.aws.instance_types import InstanceType
 from gpuradar.providers.aws.signed import Signed
 from gpuradar.providers.aws.specs import priced
-from gpuradar.providers.replies import read_rows
+from gpuradar.providers.replies import valid_rows
 
 LINUX = "Linux/UNIX"
 _FILTER_VALUES = 150  # EC2 takes 200 in a request
@@ -39,27 +39,15 @@ def has_api(place: str) -> bool:
 
 def zonal_spot(signed: Signed, region: str, accelerated: Collection[str], now: datetime) -> Reading:
     """The price in force in each zone, for the types named."""
-    newest: dict[tuple[str, str], _SpotPrice] = {}
-
-    def note(row: _SpotPrice) -> list[Offer]:
+    asked = {"ProductDescriptions": [LINUX], "StartTime": now}  # the last change before that time is returned too
+    history = _by_type(signed, region, "describe_spot_price_history", "SpotPriceHistory", accelerated, **asked)
+    rows, unreadable = valid_rows(history, _SpotPrice)
+    newest: dict[tuple[str, str], Offer] = {}
+    for row in sorted(rows, key=lambda row: (row.since, row.price)):
         if row.name in accelerated and row.product.startswith(LINUX) and _REGIONAL_ZONE.fullmatch(row.zone):
-            rival = newest.get((row.name, row.zone), row)
-            newest[row.name, row.zone] = max(row, rival, key=lambda price: (price.since, price.price))
-        return []
-
-    history = _by_type(
-        signed,
-        region,
-        "describe_spot_price_history",
-        "SpotPriceHistory",
-        accelerated,
-        ProductDescriptions=[LINUX],
-        StartTime=now,  # the last change before it is returned too
-    )
-    reading = read_rows(history, _SpotPrice, note)
-    for row in newest.values():
-        reading.offers.append(priced(row.name, region, row.price, "accelerated", spot=True)._replace(zone=row.zone))
-    return reading
+            offer = priced(row.name, region, row.price, "accelerated", spot=True)
+            newest[row.name, row.zone] = offer._replace(zone=row.zone)
+    return Reading(list(newest.values()), unreadable)
 
 
 def describe_types(signed: Signed, region: str, names: Collection[str]) -> list[InstanceType]:

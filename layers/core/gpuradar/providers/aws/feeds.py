@@ -38,10 +38,6 @@ class _Location(BaseModel):
     code: str
 
 
-class _Locations(RootModel[dict[str, _Location]]):
-    pass
-
-
 class _OnDemandFeed(_Published):
     regions: dict[str, dict[str, Any]]
 
@@ -64,7 +60,7 @@ class Index(NamedTuple):
 
 def fetch_index(http: Http) -> Index:
     metadata = envelope(_Metadata, http.get(f"{ON_DEMAND}/metadata.json"))
-    places = envelope(_Locations, http.get(LOCATIONS)).root
+    places = envelope(RootModel[dict[str, _Location]], http.get(LOCATIONS)).root
     locations = {places[name].code: name for name in metadata.locations if name in places}
     if not locations:
         raise ProviderError("the on-demand feed lists no location that has a region code")
@@ -128,9 +124,7 @@ def fetch_spot(http: Http) -> dict[str, Reading]:
     for listed in envelope(_SpotFeed, http.get(SPOT)).regions:
         reading = readings.setdefault(listed.region, Reading())
         for category in listed.categories:
-            part = _read_spot(listed.region, category)
-            reading.offers += part.offers
-            reading.unreadable += part.unreadable
+            reading.add(_read_spot(listed.region, category))
     if not any(reading.offers for reading in readings.values()):
         raise ProviderError("the spot feed holds no Linux price")
     return readings

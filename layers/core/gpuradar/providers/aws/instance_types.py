@@ -6,9 +6,10 @@ import csv
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 TABLE = Path(__file__).with_name("instance_types.csv")
+_WORDS = ("name", "cpu_arch", "accelerator", "accelerator_form")  # the other columns are numbers
 
 
 class InstanceType(NamedTuple):
@@ -51,19 +52,6 @@ def whole(number: float) -> float:
 
 
 def _from_row(row: Mapping[str, str]) -> InstanceType:
-    def number(column: str) -> float | None:
-        return whole(float(row[column])) if row[column] else None
-
-    return InstanceType(
-        name=row["name"],
-        cpu=number("cpu"),
-        memory=number("memory"),
-        cpu_arch=row["cpu_arch"] or None,
-        disk_size=number("disk_size"),
-        accelerator=row["accelerator"] or None,
-        accelerator_count=number("accelerator_count"),
-        accelerator_memory=number("accelerator_memory"),
-        accelerator_form=row["accelerator_form"] or None,
-        efa_interfaces=int(row["efa_interfaces"]),
-        neuron_devices=int(row["neuron_devices"]),
-    )
+    """An empty cell leaves the field's default."""
+    cells: dict[str, Any] = {name: cell if name in _WORDS else whole(float(cell)) for name, cell in row.items() if cell}
+    return InstanceType(**cells)

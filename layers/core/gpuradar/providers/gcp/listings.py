@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from google.cloud import billing_v1, compute_v1
 from pydantic import BaseModel, Field
 
-from gpuradar.providers.errors import ProviderError, StatusError
+from gpuradar.providers.errors import ProviderError, advising
 from gpuradar.providers.gcp.clients import PROJECT, Account
 from gpuradar.providers.http import Reply
 from gpuradar.providers.replies import envelope
@@ -97,10 +97,6 @@ class Listings:
             return json.dumps({"nextPageToken": page.token or ""}).encode()
 
         self.account.authorization()  # here, so that a refused sign-in does not get the advice below
-        try:
+        with advising(dict.fromkeys((403, 404), advice)):
             for _ in ask(self.account.client(kind, keep_rows)).pages:
                 yield arrived.pop()
-        except StatusError as error:
-            if error.status not in (403, 404):
-                raise
-            raise StatusError(f"{error}; {advice}", error.status) from None
