@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from gpuradar.demo.server import Request, Response, Server
+from gpuradar.demo.server import ReceivedRequest, Response, Server
 
 ROOT = Path(__file__).resolve().parents[1]
 SECRET = "sample-signing-secret"  # signs events/slash_receive.json
@@ -33,7 +33,7 @@ print(json.dumps(marks))
 """
 
 
-def aws(request: Request) -> Response:
+def aws(request: ReceivedRequest) -> Response:
     return Response("", 202) if request.path.endswith("/invocations") else Response({"Parameter": {"Value": SECRET}})
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from benchmarks.cost.clouds import COLLECTORS, VOLUMES
 from gpuradar.demo import azure
-from gpuradar.demo.server import Request, Response, Server
+from gpuradar.demo.server import ReceivedRequest, Response, Server
 from gpuradar.providers.aws.instance_types import instance_types
 from gpuradar.providers.azure import retail, sizes
 from gpuradar.providers.registry import PROVIDERS
@@ -89,7 +89,7 @@ def azure_seconds() -> float:
     template = list(azure._rows("Standard_D2s_v5", "westeurope", Decimal(1)))
     rows = [row | {"armSkuName": name} for name in names for row in template][:8700]
 
-    def page(request: Request) -> Response:
+    def page(request: ReceivedRequest) -> Response:
         start = int(request.query.get("$skip", 0))
         return Response({"Items": rows[start : start + retail.PAGE_SIZE]})
 
@@ -108,7 +108,7 @@ def sample_seconds(name: str) -> float:
     rounds = ceil(VOLUMES[name].requests / len(sample.requests))
     copies = ceil(VOLUMES[name].offers / offers / rounds)
 
-    def repeated(request: Request) -> Response:
+    def repeated(request: ReceivedRequest) -> Response:
         response = sample.answer(request)
         body = deepcopy(response.body)
         for table in suite.tables(request, body):

@@ -178,7 +178,7 @@ def test_old_exports_expire_and_the_current_one_never_does(stack, give, tmp_path
     assert kept() == [first, second]
     stack.clock.advance(days=1)
     publish(stack)
-    assert kept() == list(json.loads(stack.blobs.get(published.LEDGER))["expires"]) == [second]
+    assert kept() == list(json.loads(stack.blobs.get(published.STATE))["expires"]) == [second]
     assert prices(stack) == {"aws": 9}
 
 

@@ -83,7 +83,7 @@ def test_every_type_of_march_2026_is_read(cloud):
     machines = {}
     for name, row in facts.items():
         count, card = row["description"].split("x ", 1)
-        machines[name] = sample.Machine(card, int(count), int(Decimal(row["usd_per_hour"]) * 100), 1, 1, 1)
+        machines[name] = sample.LambdaType(card, int(count), int(Decimal(row["usd_per_hour"]) * 100), 1, 1, 1)
     serve(cloud, machines)
     offers = look(cloud).verdict.offers
     assert {o.instance_name: o.price for o in offers} == {n: Decimal(r["usd_per_hour"]) for n, r in facts.items()}

@@ -38,7 +38,7 @@ def test_cloudfront_may_get_the_public_keys_and_nothing_else():
 
     public, private = (layout.offers_key("cloud", "gpu", VERSION, private=flag) for flag in (False, True))
     assert all(map(is_served, [layout.LATEST, public, f"{published.ROOT}/aws/version", PAGE, NOT_FOUND_PAGE]))
-    assert not any(map(is_served, ["", private, STORED, POINTER, published.LEDGER]))
+    assert not any(map(is_served, ["", private, STORED, POINTER, published.STATE]))
 
 
 def test_the_root_is_the_page_and_a_missing_key_is_a_404():

@@ -5,9 +5,9 @@ import pytest
 from gpuradar.errors import InputError
 from gpuradar.offers.filters import Filter
 from gpuradar.torchx import NoResourceError, cheapest, named_resources
-from gpuradar.torchx.memory import Floor, measurements, taxed, usable_memory
 from gpuradar.torchx.resource import EFA, INSTANCE_TYPE, NEURON, resource_for
 from gpuradar.torchx.selection import from_offers
+from gpuradar.torchx.usable_memory import Floor, measurements, taxed, usable_memory
 from tests.support.offers import cpu, gpu
 
 

@@ -18,7 +18,7 @@ from gpuradar.wording import counted, money
 if TYPE_CHECKING:
     from gpuradar.launch.compute import Compute
     from gpuradar.launch.delete import Removal
-    from gpuradar.launch.plan import Plan
+    from gpuradar.launch.plan import LaunchPlan
     from gpuradar.launch.search import Findings, Zone
 
 UNKNOWN = "price unknown"
@@ -117,7 +117,7 @@ def create(
     return 0 if not problem else IN_PART if created and code == FAILED else code
 
 
-def _show_cost(plan: Plan) -> None:
+def _show_cost(plan: LaunchPlan) -> None:
     wanted, machines = plan.findings.request.count, counted(plan.count, "machine")
     if plan.count < wanted:
         warn(f"the quota in these zones allows only {plan.count} of the {wanted} machines")

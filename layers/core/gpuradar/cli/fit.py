@@ -58,10 +58,11 @@ def fit(
     """List the cheapest offers that a model fits on."""
     from gpuradar import sizing
     from gpuradar.inputs import values
-    from gpuradar.sizing import memory, quantities
+    from gpuradar.sizing import quantities
+    from gpuradar.sizing.workload import Task
 
     workload = sizing.Workload(
-        task=cast(memory.Task, task.lower()),
+        task=cast(Task, task.lower()),
         context=None if context is None else _read("--context", quantities.tokens, context),
         batch=batch,
         workers=workers,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from gpuradar.demo.server import Request, Response
+from gpuradar.demo.server import ReceivedRequest, Response
 
 ON_DEMAND = "b0.p.awsstatic.com/pricing/2.0/meteredUnitMaps/ec2/USD/current/ec2-ondemand-without-sec-sel"
 LOCATIONS = "b0.p.awsstatic.com/locations/1.0/aws/current/locations.json"
@@ -13,7 +13,7 @@ SPOT = "website.spot.ec2.aws.a2z.com/spot.json"
 MANIFEST = {"serviceId": "ec2", "hawkFilePublicationDate": "2026-08-01T00:00:00Z", "currencyCode": "USD"}
 
 
-class Machine(NamedTuple):
+class Ec2Type(NamedTuple):
     name: str
     cpu: int
     memory: int
@@ -29,24 +29,24 @@ class Region(NamedTuple):
     spot_markup: str
     lacks: tuple[str, ...] = ()
 
-    def machines(self) -> list[Machine]:
+    def machines(self) -> list[Ec2Type]:
         return [machine for machine in MACHINES if machine.name not in self.lacks]
 
 
 MACHINES = (
-    Machine("p4d.24xlarge", 96, 1152, "22.40", "12.00"),
-    Machine("p4de.24xlarge", 96, 1152, "28.00", "16.40"),
-    Machine("p5.48xlarge", 192, 2048, "56.00", "24.80"),
-    Machine("p5en.48xlarge", 192, 2048, "64.00", "30.40"),
-    Machine("g4dn.xlarge", 4, 16, "0.54", "0.22"),
-    Machine("g5.xlarge", 4, 16, "1.02", "0.46"),
-    Machine("g5.12xlarge", 48, 192, "5.60", "2.40"),
-    Machine("g6.xlarge", 4, 16, "0.82", "0.36"),
-    Machine("g6e.xlarge", 4, 32, "1.90", "0.98"),
-    Machine("g6f.large", 2, 8, "0.21", "0.07"),
-    Machine("m5.large", 2, 8, "0.10", "0.04", gpu=False),
-    Machine("c7g.xlarge", 4, 8, "0.15", "0.06", gpu=False),
-    Machine("r6i.2xlarge", 8, 64, "0.50", "0.20", gpu=False),
+    Ec2Type("p4d.24xlarge", 96, 1152, "22.40", "12.00"),
+    Ec2Type("p4de.24xlarge", 96, 1152, "28.00", "16.40"),
+    Ec2Type("p5.48xlarge", 192, 2048, "56.00", "24.80"),
+    Ec2Type("p5en.48xlarge", 192, 2048, "64.00", "30.40"),
+    Ec2Type("g4dn.xlarge", 4, 16, "0.54", "0.22"),
+    Ec2Type("g5.xlarge", 4, 16, "1.02", "0.46"),
+    Ec2Type("g5.12xlarge", 48, 192, "5.60", "2.40"),
+    Ec2Type("g6.xlarge", 4, 16, "0.82", "0.36"),
+    Ec2Type("g6e.xlarge", 4, 32, "1.90", "0.98"),
+    Ec2Type("g6f.large", 2, 8, "0.21", "0.07"),
+    Ec2Type("m5.large", 2, 8, "0.10", "0.04", gpu=False),
+    Ec2Type("c7g.xlarge", 4, 8, "0.15", "0.06", gpu=False),
+    Ec2Type("r6i.2xlarge", 8, 64, "0.50", "0.20", gpu=False),
 )
 REGIONS = (
     Region("us-east-1", "US East (N. Virginia)", "1", "1"),
@@ -55,7 +55,7 @@ REGIONS = (
 )
 
 
-def answer(request: Request, spot_scale: dict[str, Decimal]) -> Response | None:
+def answer(request: ReceivedRequest, spot_scale: dict[str, Decimal]) -> Response | None:
     if request.path == SPOT:
         regions = [_spot(region, spot_scale) for region in REGIONS]
         config = {"rate": "perhr", "valueColumns": ["linux", "mswin"], "currencies": ["USD"], "regions": regions}
@@ -86,7 +86,7 @@ def _on_demand(region: Region) -> dict[str, Any]:
 
 
 def _spot(region: Region, scale: dict[str, Decimal]) -> dict[str, Any]:
-    def size(machine: Machine) -> dict[str, Any]:
+    def size(machine: Ec2Type) -> dict[str, Any]:
         price = Decimal(machine.spot) * Decimal(region.spot_markup) * scale.get(machine.name, 1)
         columns = [{"name": "linux", "prices": {"USD": f"{price:.4f}"}}, {"name": "mswin", "prices": {"USD": "N/A*"}}]
         return {"size": machine.name, "valueColumns": columns}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from gpuradar.demo.server import Request, Response
+from gpuradar.demo.server import ReceivedRequest, Response
 
 # The location's name, and what its prices are multiplied by.
 REGIONS = {"eastus": ("US East", Decimal(1)), "westeurope": ("EU West", Decimal("1.25"))}
@@ -29,7 +29,7 @@ SIZES = {
 WINDOWS_SURCHARGE = Decimal("1.4")
 
 
-def answer(request: Request, spot_scale: dict[str, Decimal]) -> Response | None:
+def answer(request: ReceivedRequest, spot_scale: dict[str, Decimal]) -> Response | None:
     if request.path != "prices.azure.com/api/retail/prices":
         return None
     condition = request.query.get("$filter", "")

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from gpuradar.demo import aws, azure, gcp, lambdalabs
-from gpuradar.demo.server import Request, Response, Server
+from gpuradar.demo.server import ReceivedRequest, Response, Server
 
 SLACK_WEBHOOK = "https://hooks.slack.com/services/SAMPLE/SAMPLE/SAMPLE"
 
@@ -25,7 +25,7 @@ class SampleCloud(Server):
             self._slack,
         )
 
-    def _slack(self, request: Request) -> Response | None:
+    def _slack(self, request: ReceivedRequest) -> Response | None:
         if not request.path.startswith(("hooks.slack.com/", "slack.com/api/chat.postMessage")):
             return None
         self.slack.append(json.loads(request.body))

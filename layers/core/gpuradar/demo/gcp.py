@@ -6,7 +6,7 @@ import re
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from gpuradar.demo.server import Request, Response
+from gpuradar.demo.server import ReceivedRequest, Response
 
 TOKEN = "sample-access-token-5d1c8e"
 LOGINS = ("oauth2.googleapis.com/token", "sts.googleapis.com/v1/token")
@@ -15,7 +15,7 @@ AGGREGATED = re.compile(r"compute\.googleapis\.com/compute/v1/projects/[^/]+/agg
 SSD = "SSD backed Local Storage"
 
 
-class Machine(NamedTuple):
+class GcpType(NamedTuple):
     name: str
     cpu: int
     memory: int
@@ -26,11 +26,11 @@ class Machine(NamedTuple):
 
 
 MACHINES = (
-    Machine("a2-highgpu-1g", 12, 85, "A2", "nvidia-tesla-a100", 1),
-    Machine("a3-highgpu-8g", 208, 1872, "A3", "nvidia-h100-80gb", 8, disks=16),
-    Machine("g2-standard-4", 4, 16, "G2", "nvidia-l4", 1),
-    Machine("n1-standard-8", 8, 30, "N1 Predefined"),
-    Machine("e2-standard-4", 4, 16, "E2"),
+    GcpType("a2-highgpu-1g", 12, 85, "A2", "nvidia-tesla-a100", 1),
+    GcpType("a3-highgpu-8g", 208, 1872, "A3", "nvidia-h100-80gb", 8, disks=16),
+    GcpType("g2-standard-4", 4, 16, "G2", "nvidia-l4", 1),
+    GcpType("n1-standard-8", 8, 30, "N1 Predefined"),
+    GcpType("e2-standard-4", 4, 16, "E2"),
 )
 CARDS = {
     "nvidia-tesla-a100": ("Nvidia Tesla A100 GPU", "2.90"),
@@ -43,8 +43,8 @@ MARKUPS = {"us-central1": Decimal(1), "europe-west4": Decimal("1.1")}
 ZONES = ("us-central1-a", "europe-west4-b")
 
 
-def answer(request: Request, spot_scale: dict[str, Decimal]) -> Response | None:
-    """`spot_scale` multiplies, by machine name, the spot rate of each part of that machine."""
+def answer(request: ReceivedRequest, spot_scale: dict[str, Decimal]) -> Response | None:
+    """GCP's reply, if the request is for GCP. `spot_scale` multiplies the spot rates of a named machine's parts."""
     if request.path in LOGINS:
         return Response({"access_token": TOKEN, "expires_in": 3599, "token_type": "Bearer"})
     listing = AGGREGATED.fullmatch(request.path)

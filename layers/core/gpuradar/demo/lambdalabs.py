@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gpuradar.demo.server import Request, Response
+from gpuradar.demo.server import ReceivedRequest, Response
 
 PATH = "cloud.lambda.ai/api/v1/instance-types"
 
 
-class Machine(NamedTuple):
+class LambdaType(NamedTuple):
     card: str
     gpus: int
     cents: int
@@ -21,14 +21,14 @@ class Machine(NamedTuple):
 
 
 MACHINES = {
-    "gpu_8x_h100_sxm5": Machine("H100 (80 GB SXM5)", 8, 2320, 208, 1800, 22528),
-    "gpu_1x_h100_pcie": Machine("H100 (80 GB PCIe)", 1, 260, 26, 200, 1024, ("us-west-3",)),
-    "gpu_8x_b200_sxm6": Machine("B200 (180 GB SXM6)", 8, 4240, 208, 2900, 22528),
-    "gpu_1x_gh200": Machine("GH200 (96 GB)", 1, 180, 64, 432, 4096, ("us-east-3",)),
-    "gpu_8x_a100_80gb_sxm4": Machine("A100 (80 GB SXM4)", 8, 1520, 240, 1800, 20480, ("us-midwest-1",)),
-    "gpu_1x_a100_sxm4": Machine("A100 (40 GB SXM4)", 1, 140, 30, 200, 512, ("us-east-1", "us-west-2")),
-    "gpu_1x_a10": Machine("A10 (24 GB PCIe)", 1, 80, 30, 200, 1400, ("us-east-1", "us-west-1")),
-    "cpu_4x_general": Machine("N/A", 0, 18, 4, 16, 100, ("us-east-1",)),
+    "gpu_8x_h100_sxm5": LambdaType("H100 (80 GB SXM5)", 8, 2320, 208, 1800, 22528),
+    "gpu_1x_h100_pcie": LambdaType("H100 (80 GB PCIe)", 1, 260, 26, 200, 1024, ("us-west-3",)),
+    "gpu_8x_b200_sxm6": LambdaType("B200 (180 GB SXM6)", 8, 4240, 208, 2900, 22528),
+    "gpu_1x_gh200": LambdaType("GH200 (96 GB)", 1, 180, 64, 432, 4096, ("us-east-3",)),
+    "gpu_8x_a100_80gb_sxm4": LambdaType("A100 (80 GB SXM4)", 8, 1520, 240, 1800, 20480, ("us-midwest-1",)),
+    "gpu_1x_a100_sxm4": LambdaType("A100 (40 GB SXM4)", 1, 140, 30, 200, 512, ("us-east-1", "us-west-2")),
+    "gpu_1x_a10": LambdaType("A10 (24 GB PCIe)", 1, 80, 30, 200, 1400, ("us-east-1", "us-west-1")),
+    "cpu_4x_general": LambdaType("N/A", 0, 18, 4, 16, 100, ("us-east-1",)),
 }
 
 
@@ -36,7 +36,7 @@ def starting_stock() -> dict[str, list[str]]:
     return {name: list(machine.regions) for name, machine in MACHINES.items()}
 
 
-def answer(request: Request, stock: Mapping[str, Sequence[str]]) -> Response | None:
+def answer(request: ReceivedRequest, stock: Mapping[str, Sequence[str]]) -> Response | None:
     if request.path != PATH:
         return None
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
@@ -45,7 +45,7 @@ def answer(request: Request, stock: Mapping[str, Sequence[str]]) -> Response | N
     return Response({"data": {name: row(name, machine, stock.get(name, ())) for name, machine in MACHINES.items()}})
 
 
-def row(name: str, machine: Machine, regions: Sequence[str]) -> dict[str, Any]:
+def row(name: str, machine: LambdaType, regions: Sequence[str]) -> dict[str, Any]:
     specs = {"vcpus": machine.vcpus, "memory_gib": machine.memory, "storage_gib": machine.storage, "gpus": machine.gpus}
     cpu_only = f"{machine.vcpus}x CPU General ({machine.memory} GiB)"
     return {

@@ -15,7 +15,7 @@ from gpuradar.store.blobs import Blobs
 
 
 def write_past(blobs: Blobs, offers: Sequence[Offer], end: datetime, days: int) -> None:
-    """A version a day. Prices reach those of `offers` at `end`."""
+    """Publish a version a day. Prices reach those of `offers` at `end`."""
     entries: dict[str, Entry] = {}
     for ago in reversed(range(days)):
         then = end - timedelta(days=ago)
@@ -26,7 +26,7 @@ def write_past(blobs: Blobs, offers: Sequence[Offer], end: datetime, days: int) 
 
 
 def _earlier(offer: Offer, ago: int) -> Offer:
-    """Spot prices wander, and a list price is cut once."""
+    """The offer as it was some days ago. Spot prices wander, and a list price is cut once."""
     if not offer.has_accelerator:
         return offer
     dice = Random(f"{offer.provider} {offer.gpu_name} {offer.gpu_memory} {offer.market}")

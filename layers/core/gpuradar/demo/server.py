@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 
 @dataclass(frozen=True)
-class Request:
+class ReceivedRequest:
     method: str
     path: str  # "HOST/PATH", decoded
     query: dict[str, str]
@@ -28,7 +28,7 @@ class Response:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-Route = Callable[[Request], Response | None]
+Route = Callable[[ReceivedRequest], Response | None]
 
 
 class Server:
@@ -36,7 +36,7 @@ class Server:
 
     def __init__(self, *routes: Route) -> None:
         self.routes = list(routes)
-        self.requests: list[Request] = []
+        self.requests: list[ReceivedRequest] = []
         self._server = _Listener(("127.0.0.1", 0), _handler_for(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
@@ -48,7 +48,7 @@ class Server:
         self._server.shutdown()
         self._server.server_close()
 
-    def answer(self, request: Request) -> Response:
+    def answer(self, request: ReceivedRequest) -> Response:
         self.requests.append(request)
         answers = (route(request) for route in list(self.routes))
         return next((answer for answer in answers if answer), Response("not found", 404))
@@ -66,7 +66,7 @@ def _handler_for(server: Server) -> type[BaseHTTPRequestHandler]:
             headers = {name.lower(): value for name, value in self.headers.items()}
             path, query = unquote(target.path).lstrip("/"), dict(parse_qsl(target.query))
             with suppress(ConnectionError):  # the client gave up waiting
-                self.respond(server.answer(Request(self.command, path, query, headers, body)))
+                self.respond(server.answer(ReceivedRequest(self.command, path, query, headers, body)))
 
         do_POST = do_DELETE = do_GET
 

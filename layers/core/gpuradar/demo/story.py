@@ -58,7 +58,7 @@ class Played:
 
 
 def play(folder: Path, page: PageWriter | None = None) -> Iterator[Played]:
-    """One round a day, ending today. The user's own keys, webhook and configuration are never used."""
+    """Play the rounds, one a day up to today. The user's own keys, webhook and configuration are never used."""
     with SampleCloud() as cloud:
         deployment = _deployment(folder, cloud)
         with TemporaryDirectory(prefix="gpuradar-demo-", ignore_cleanup_errors=True) as scratch:

@@ -24,7 +24,7 @@ FilePath = str | os.PathLike[str]
 
 @contextmanager
 def _without_cycle_collection() -> Iterator[None]:
-    """Billing makes millions of tuples and no cycles: looking for cycles among them would take a third of the run."""
+    """Pause the cycle collector. Billing makes millions of tuples and no cycles: it would take a third of the run."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -46,7 +46,7 @@ def bill(
     class_namespaces: Collection[str] | None = None,
     bill_zero_requests: bool = False,
 ) -> Invoice:
-    """Each month is billed at its own rates. Writes nothing. Check `unpriced` before sending the result."""
+    """The invoice, each month at its own rates. It writes nothing. Check `unpriced` before sending the result."""
     prices = Rates(rates)  # the small files first, so that a slip in one shows at once
     frames = read_outages(outages) if outages else []
     types = read_gpu_types(gpus) if gpus else GpuTypes()

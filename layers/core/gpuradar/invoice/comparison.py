@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
 def compare(
     invoice: Invoice, catalog: Catalog, *, spot: bool = False, provider: Iterable[str] | None = None
 ) -> list[Comparison]:
-    """By the price per GPU of on-demand machines with whole cards that are not sold out. With `spot`, of spot ones."""
+    """Each project's GPU hours at the lowest price per GPU, among machines of whole cards that are not sold out."""
     if provider is None:  # an invoice is passed on, which a private provider's prices may not be
         provider = [name for name in catalog.providers if not is_private(name, catalog.manifest)]
     offers = catalog.query(min_gpu_count=1, spot=spot, provider=provider)
@@ -51,7 +51,7 @@ def compare(
 
 
 def _cheapest_like(product: str, offers: list[Offer]) -> Offer | None:
-    """The same model and memory, as in alerts."""
+    """The offer with the lowest price per GPU that has the product's model and memory, as in alerts."""
     card = identify(product)
     like = (
         offer

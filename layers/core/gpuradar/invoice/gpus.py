@@ -21,7 +21,7 @@ from gpuradar.offers.names import stated
 _Name = Annotated[str, StringConstraints(min_length=1)]
 
 
-class Hardware(NamedTuple):
+class BilledGpu(NamedTuple):
     """What one requested GPU is."""
 
     product: str
@@ -50,7 +50,7 @@ class GpuTypes(BaseModel):
     resources: dict[str, _Name] = {}  # a VM's resource: product label
     mig: dict[str, dict[str, Annotated[Fraction | str, PlainValidator(_slice)]]] = {}  # product label: profile: size
 
-    def hardware(self, request: GpuRequest, rates: Rates) -> Hardware:
+    def hardware(self, request: GpuRequest, rates: Rates) -> BilledGpu:
         # NVIDIA's `mixed` strategy puts a slice's profile in the resource, and `single` in the product.
         product, _, profile = request.product.partition("-MIG-")
         profile = request.resource.partition("/mig-")[2] or profile
@@ -59,10 +59,10 @@ class GpuTypes(BaseModel):
         elif profile:
             return self._mig(product, profile, rates)
         elif request.resource and not request.resource.endswith("/gpu"):
-            return Hardware(product, nerc.UNKNOWN_GPU, cards=None)
-        return Hardware(product, self._unit(product, rates) or nerc.UNKNOWN_GPU)
+            return BilledGpu(product, nerc.UNKNOWN_GPU, cards=None)
+        return BilledGpu(product, self._unit(product, rates) or nerc.UNKNOWN_GPU)
 
-    def _mig(self, product: str, profile: str, rates: Rates) -> Hardware:
+    def _mig(self, product: str, profile: str, rates: Rates) -> BilledGpu:
         sizes = {
             fold(name).rpartition("mig")[2]: size
             for card, profiles in self.mig.items()
@@ -71,10 +71,10 @@ class GpuTypes(BaseModel):
         }
         size = sizes.get(fold(profile))
         if isinstance(size, str):
-            return Hardware(product, size, cards=None)
+            return BilledGpu(product, size, cards=None)
         if size and (unit := self._unit(product, rates)):
-            return Hardware(product, unit, size, size)
-        return Hardware(product, nerc.UNKNOWN_MIG, cards=size)
+            return BilledGpu(product, unit, size, size)
+        return BilledGpu(product, nerc.UNKNOWN_MIG, cards=size)
 
     def _unit(self, product: str, rates: Rates) -> str | None:
         products = nerc.PRODUCTS | self.products

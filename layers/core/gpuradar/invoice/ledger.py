@@ -16,7 +16,7 @@ from gpuradar.invoice.units import Charge, charges, rounded, waived
 from gpuradar.invoice.usage import Requests, Segment
 
 
-class _Entry(NamedTuple):
+class _PodHours(NamedTuple):
     """All the time that a project's pods of one class spent with the same requests."""
 
     project: str
@@ -41,8 +41,8 @@ class Ledger:
         self._charges: dict[Requests, list[Charge]] = {}
         self._seconds: Counter[tuple[str, str, Requests]] = Counter()
         self._pods: defaultdict[tuple[str, str, Requests], set[str]] = defaultdict(set)
-        self._billed: list[_Entry] = []
-        self._waived: list[_Entry] = []
+        self._billed: list[_PodHours] = []
+        self._waived: list[_PodHours] = []
 
     def add(self, segment: Segment, seconds: int) -> None:
         requests = segment.requests
@@ -64,7 +64,7 @@ class Ledger:
             project, class_name, requests = key
             for charge in self._charges[requests]:
                 if seconds and charge.su_count:
-                    entry = _Entry(project, class_name, charge, Fraction(seconds, 3600), self._pods[key])
+                    entry = _PodHours(project, class_name, charge, Fraction(seconds, 3600), self._pods[key])
                     (self._waived if self._waives(requests, charge) else self._billed).append(entry)
         self.month.lines = self._lines(self._billed, lambda entry: entry.project)
         in_classes = [entry for entry in self._billed if entry.project in class_namespaces]
@@ -100,7 +100,7 @@ class Ledger:
             return charge.gpu is None  # a GPU request of 0 keeps its own type
         return not self._bill_zero
 
-    def _lines(self, entries: list[_Entry], project_of: Callable[[_Entry], str]) -> list[Line]:
+    def _lines(self, entries: list[_PodHours], project_of: Callable[[_PodHours], str]) -> list[Line]:
         hours: defaultdict[tuple[str, str], Fraction] = defaultdict(Fraction)
         for entry in entries:
             hours[project_of(entry), entry.charge.unit] += entry.su_hours
@@ -111,7 +111,7 @@ class Ledger:
             lines.append(Line(self.month.name, project, nerc.su_type(unit), whole, rate, cost))
         return lines
 
-    def _gaps(self, entries: list[_Entry], reason: Callable[[Charge], str]) -> Iterator[Gap]:
+    def _gaps(self, entries: list[_PodHours], reason: Callable[[Charge], str]) -> Iterator[Gap]:
         groups = defaultdict(list)
         for entry in entries:
             resource, product = entry.charge.gpu[:2] if entry.charge.gpu else ("", "")

@@ -35,21 +35,21 @@ class Track(NamedTuple):
     resource: str  # tells a pod's GPU resources apart; otherwise empty
 
 
-class Request(NamedTuple):
+class ResourceRequest(NamedTuple):
     amount: Decimal
     product: str
     node: str
     node_model: str
     class_name: str
 
-    def same_charge(self, other: Request) -> bool:
+    def same_charge(self, other: ResourceRequest) -> bool:
         return self.amount == other.amount and self.product == other.product
 
 
 class Span(NamedTuple):
     start: int
     end: int
-    request: Request
+    request: ResourceRequest
     file: str
 
 
@@ -59,7 +59,7 @@ def _day(value: object) -> date:
     return day
 
 
-class Header(BaseModel):
+class MetricsHeader(BaseModel):
     start_date: Annotated[date, BeforeValidator(_day)]
     end_date: Annotated[date, BeforeValidator(_day)]
     interval_minutes: Annotated[int, Field(ge=1, le=1440), BeforeValidator(lambda value: number(value))] = 15
@@ -69,12 +69,12 @@ class Header(BaseModel):
 @dataclass
 class MetricsFile:
     name: str
-    header: Header
+    header: MetricsHeader
     tracks: dict[Track, list[Span]] = field(default_factory=dict)
     contested: set[tuple[str, str]] = field(default_factory=set)  # pods with two series that disagree
 
     def add(self, track: Track, spans: list[Span]) -> None:
-        """Where two series cover one time the later one holds, as upstream."""
+        """Add a series to a track. Where two cover one time the later one holds, as upstream."""
         held = self.tracks.setdefault(track, spans)
         if held is spans:
             return
@@ -99,7 +99,7 @@ def read_metrics(path: str | os.PathLike[str], node_map: Mapping[str, str]) -> M
     document = reader.document
     lists = _series_lists(document)
     given = {key: value for key, value in document.data.items() if value is not None and not isinstance(value, list)}
-    header = Document(given, name).validate(Header)
+    header = Document(given, name).validate(MetricsHeader)
     if header.end_date < header.start_date:
         raise document.error(("end_date",), f"{header.end_date} is before start_date, {header.start_date}.")
     file, step = MetricsFile(name, header), header.interval_minutes * 60
@@ -128,7 +128,7 @@ def read_metrics(path: str | os.PathLike[str], node_map: Mapping[str, str]) -> M
 
 
 # Equal requests share one object, which keeps a month's spans small.
-_request = lru_cache(maxsize=65536)(Request)
+_request = lru_cache(maxsize=65536)(ResourceRequest)
 
 
 def _series_lists(document: Document) -> dict[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""What billing gives."""
+"""An invoice and its parts."""
 
 from __future__ import annotations
 

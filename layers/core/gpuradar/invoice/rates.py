@@ -35,7 +35,7 @@ def _month(value: object) -> str:
 
 
 def _first_month(value: object) -> str:
-    """A date also serves if it starts a month: that is what a spreadsheet makes of `2025-06`."""
+    """The month in which a period starts. Its first day serves too, which a spreadsheet makes of `2025-06`."""
     try:
         day = moment(value)
     except InputError:
@@ -51,7 +51,7 @@ class _Period(BaseModel):
     until: Annotated[str, BeforeValidator(_month)] | None = None
 
 
-class _Entry(BaseModel):
+class _NamedValue(BaseModel):
     name: str
     history: list[_Period]
 
@@ -62,7 +62,7 @@ class Rates:
         self.name = self._document.name
         self.assumed: set[str] = set()  # the units whose size was taken from NERC's
         self._history: dict[str, list[tuple[str, str, Decimal]]] = {}
-        for index, entry in enumerate(self._document.validate(RootModel[list[_Entry]]).root):
+        for index, entry in enumerate(self._document.validate(RootModel[list[_NamedValue]]).root):
             key = fold(entry.name)
             if key in self._history:
                 raise self._document.error((index, "name"), f"{quoted(entry.name)} is listed twice. Keep one.")
@@ -82,7 +82,7 @@ class Rates:
             )
 
     def size(self, unit: str, month: str) -> Size | None:
-        """None if the unit has neither a size nor a price that month."""
+        """What one unit includes, or None if it has neither a size nor a price that month."""
         names = {part: f"{part} in {unit} SU" for part in ("GPUs", "vCPUs", "RAM")}
         found: dict[str, Any] = {part: self._value(name, month) for part, name in names.items()}
         if missing := [name for part, name in names.items() if found[part] is None]:
@@ -101,7 +101,7 @@ class Rates:
     def _value(self, name: str, month: str) -> Decimal | None:
         return next((value for start, end, value in self._history.get(fold(name), ()) if start <= month <= end), None)
 
-    def _periods(self, index: int, entry: _Entry) -> list[tuple[str, str, Decimal]]:
+    def _periods(self, index: int, entry: _NamedValue) -> list[tuple[str, str, Decimal]]:
         key, periods = fold(entry.name), []
         for at, period in enumerate(entry.history):
             place = (index, "history", at)

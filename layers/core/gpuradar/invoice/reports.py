@@ -27,7 +27,7 @@ def write_reports(
     overwrite: bool = False,
     now: datetime | None = None,
 ) -> list[Path]:
-    """Three files for each month, and a fourth with a comparison. One that already says the same is left alone."""
+    """Write three files a month, and a fourth with a comparison. One that already says the same is left alone."""
     root = Path(os.path.expanduser(folder))  # noqa: PTH111 (Path's raises for an unknown user)
     reports = {root / name: rows for name, rows in _reports(invoice, comparison, (now or utcnow()).astimezone(UTC))}
     with explaining(f"write the invoice in {root}"), ExitStack() as stack:

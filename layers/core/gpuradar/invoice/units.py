@@ -8,7 +8,7 @@ from math import ceil
 from typing import NamedTuple
 
 from gpuradar.invoice import nerc
-from gpuradar.invoice.gpus import GpuTypes, Hardware
+from gpuradar.invoice.gpus import BilledGpu, GpuTypes
 from gpuradar.invoice.rates import Rates, Size
 from gpuradar.invoice.usage import GpuRequest, Requests
 
@@ -20,11 +20,11 @@ class Charge(NamedTuple):
     cpu: Fraction  # with `memory`, the part of the pod's request that this charge covers
     memory: Fraction
     gpu: GpuRequest | None = None
-    hardware: Hardware | None = None
+    hardware: BilledGpu | None = None
 
 
 def charges(requests: Requests, month: str, rates: Rates, types: GpuTypes) -> list[Charge]:
-    """One for each GPU resource, or one for a pod with none."""
+    """A pod's charges: one for each GPU resource, or just one if it has no GPU."""
     cpu, memory = Fraction(requests.cpu), Fraction(requests.memory)
     gpus = [gpu for gpu in requests.gpus if gpu.amount]
     if not gpus:
@@ -61,12 +61,12 @@ def waived(charge: Charge) -> Charge:
 
 
 def rounded(amount: Fraction | Decimal, places: int) -> Decimal:
-    """Half up."""
+    """The amount to so many decimal places, rounded half up."""
     top, bottom = amount.as_integer_ratio()
     return Decimal(f"{(2 * top * 10**places + bottom) // (2 * bottom)}e-{places}")
 
 
-def _sized(hardware: Hardware, month: str, rates: Rates) -> tuple[Hardware, Size]:
+def _sized(hardware: BilledGpu, month: str, rates: Rates) -> tuple[BilledGpu, Size]:
     if size := rates.size(hardware.unit, month):
         return hardware, size
     unit = nerc.UNKNOWN_GPU if hardware.cards == 1 else nerc.UNKNOWN_MIG
@@ -74,6 +74,6 @@ def _sized(hardware: Hardware, month: str, rates: Rates) -> tuple[Hardware, Size
 
 
 def _largest(**ratios: Fraction) -> tuple[Fraction, str]:
-    """The first wins a tie."""
+    """The largest ratio and its name. The first wins a tie."""
     name = max(ratios, key=ratios.__getitem__)
     return ratios[name], name

@@ -13,11 +13,12 @@ from typing import NamedTuple
 from gpuradar.clock import stamp
 from gpuradar.errors import InputError
 from gpuradar.inputs.spelling import quoted
-from gpuradar.invoice.metrics import CPU, GPU, MEMORY, Header, Request, Span, Track, read_metrics
+from gpuradar.invoice.metrics import CPU, GPU, MEMORY, MetricsHeader, ResourceRequest, Span, Track, read_metrics
 from gpuradar.invoice.nerc import UNKNOWN_CLUSTER
+from gpuradar.wording import first_few
 
 _DAY = timedelta(days=1)
-_NOTHING = Request(Decimal(0), "", "", "", "")
+_NOTHING = ResourceRequest(Decimal(0), "", "", "", "")
 
 
 class GpuRequest(NamedTuple):
@@ -47,7 +48,7 @@ class Segment(NamedTuple):
 
 @dataclass
 class Usage:
-    headers: dict[str, Header] = field(default_factory=dict)
+    headers: dict[str, MetricsHeader] = field(default_factory=dict)
     tracks: dict[Track, list[Span]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -64,7 +65,7 @@ class Usage:
         return next((h.cluster_name for h in self.headers.values() if h.cluster_name), UNKNOWN_CLUSTER)
 
     def segments(self) -> Iterator[Segment]:
-        """By namespace, pod and time, whatever the order of the files."""
+        """Every segment, by namespace, pod and time, whatever the order of the files."""
         step = next(iter(self.headers.values())).interval_minutes * 60
         for (namespace, pod), tracks in groupby(sorted(self.tracks), lambda track: track[:2]):
             yield from _segments(namespace, pod, {t: _timeline(t, self.tracks[t], step) for t in tracks})
@@ -90,7 +91,7 @@ def read_usage(paths: Iterable[str | os.PathLike[str]], node_map: Mapping[str, s
     return usage
 
 
-def _check_agreement(name: str, header: Header, other_name: str, other: Header) -> None:
+def _check_agreement(name: str, header: MetricsHeader, other_name: str, other: MetricsHeader) -> None:
     if header.interval_minutes != other.interval_minutes:
         raise InputError(
             f"interval_minutes is {header.interval_minutes} in {name} but {other.interval_minutes} in {other_name}. "
@@ -103,7 +104,7 @@ def _check_agreement(name: str, header: Header, other_name: str, other: Header) 
         )
 
 
-def _coverage(headers: Mapping[str, Header]) -> Iterator[str]:
+def _coverage(headers: Mapping[str, MetricsHeader]) -> Iterator[str]:
     reached: date | None = None
     repeats = []
     for start, end, name in sorted((h.start_date, h.end_date, name) for name, h in headers.items()):
@@ -114,11 +115,10 @@ def _coverage(headers: Mapping[str, Header]) -> Iterator[str]:
             repeats.append(name)
         reached = max(reached or end, end)
     if repeats:
-        others = f" and {len(repeats) - 1} more" if repeats[1:] else ""
-        yield f"the days of {repeats[0]}{others} are also in another file. Repeated samples were billed once."
+        yield f"the days of {first_few(repeats, 1)} are also in another file. Repeated samples were billed once."
 
 
-def _timeline(track: Track, spans: list[Span], step: int) -> list[tuple[int, int, Request]]:
+def _timeline(track: Track, spans: list[Span], step: int) -> list[tuple[int, int, ResourceRequest]]:
     """The spans of all files, in order and with no overlap."""
     if not spans:
         return []
@@ -145,7 +145,7 @@ def _timeline(track: Track, spans: list[Span], step: int) -> list[tuple[int, int
     return [each for each in [*line, (start, end, request)] if each[0] < each[1]]
 
 
-def _disagreement(track: Track, file: str, request: Request, span: Span) -> InputError:
+def _disagreement(track: Track, file: str, request: ResourceRequest, span: Span) -> InputError:
     one, other = (quoted(f"{each.amount:f} {each.product}".strip()) for each in (request, span.request))
     return InputError(
         f"{file} and {span.file} disagree: {track.kind} of pod {quoted(f'{track.namespace}/{track.pod}')} at "
@@ -154,8 +154,10 @@ def _disagreement(track: Track, file: str, request: Request, span: Span) -> Inpu
     )
 
 
-def _segments(namespace: str, pod: str, lines: Mapping[Track, list[tuple[int, int, Request]]]) -> Iterator[Segment]:
-    changes: dict[int, dict[Track, Request | None]] = {}
+def _segments(
+    namespace: str, pod: str, lines: Mapping[Track, list[tuple[int, int, ResourceRequest]]]
+) -> Iterator[Segment]:
+    changes: dict[int, dict[Track, ResourceRequest | None]] = {}
     for track, line in lines.items():
         for start, end, request in line:
             changes.setdefault(start, {})[track] = request
@@ -163,7 +165,7 @@ def _segments(namespace: str, pod: str, lines: Mapping[Track, list[tuple[int, in
     # The class label comes from a second query, which fails on some days: those take the pod's nearest class.
     cpu_track, memory_track = Track(namespace, pod, CPU, ""), Track(namespace, pod, MEMORY, "")
     class_name = next((r.class_name for _, _, r in lines.get(cpu_track, ()) if r.class_name), "")
-    state: dict[Track, Request | None] = dict.fromkeys(lines)
+    state: dict[Track, ResourceRequest | None] = dict.fromkeys(lines)
     held: Segment | None = None
     for start, end in pairwise(sorted(changes)):
         state |= changes[start]

@@ -54,7 +54,7 @@ class RefusedError(ProviderError):
 
 
 class Compute:
-    """Signs in as the GCP provider does, or else with application default credentials."""
+    """A client for one project. It signs in as the GCP provider does, or else with application default credentials."""
 
     def __init__(
         self, project: str | None = None, http: Http | None = None, secrets: Mapping[str, str] | None = None
@@ -145,7 +145,7 @@ class Compute:
             return None
 
     def _change(self, send: Callable[[], compute_v1.Operation]) -> compute_v1.Operation:
-        """Raises RefusedError only if it is certain that nothing was done. The request id makes sending again safe."""
+        """Send a change, whose request id makes repeats safe. RefusedError means that nothing at all was done."""
         in_doubt, problem = False, ""
 
         def send_once() -> compute_v1.Operation:

@@ -12,7 +12,7 @@ from gpuradar.clock import utcnow
 from gpuradar.errors import GpuradarError
 from gpuradar.launch.compute import Compute, Refusal, RefusedError
 from gpuradar.launch.instance import instance_for
-from gpuradar.launch.plan import Plan
+from gpuradar.launch.plan import LaunchPlan
 from gpuradar.launch.records import Machine, Records
 from gpuradar.launch.search import Zone
 from gpuradar.offers.regions import region_of
@@ -22,10 +22,10 @@ MOST_NAMES_TAKEN = 100
 
 
 class Launch:
-    """Whatever ends `run`, be it an error or an interrupt, `machines` has all that it may have left running."""
+    """One run of a plan. Even after an error or an interrupt, `machines` has all that it may have left running."""
 
     def __init__(
-        self, compute: Compute, plan: Plan, records: Records, report: Callable[[str], object] = lambda text: None
+        self, compute: Compute, plan: LaunchPlan, records: Records, report: Callable[[str], object] = lambda text: None
     ) -> None:
         self.compute, self.plan, self.records, self.report = compute, plan, records, report
         self.id = uuid.uuid4().hex[:8]
@@ -42,7 +42,7 @@ class Launch:
         return [machine for machine in self.machines if machine.state == "created"]
 
     def run(self, seconds: float = 900) -> None:
-        """Returns when the plan is met or its zones are used up, and raises on any other failure."""
+        """Create machines until the plan is met or its zones are used up. Any other failure raises."""
         if "AWS_LAMBDA_FUNCTION_NAME" in os.environ:
             raise GpuradarError("machines are never launched from a Lambda function")
         self.compute.allow(seconds)
@@ -93,7 +93,7 @@ class Launch:
         )
 
     def _create(self, machine: Machine) -> Refusal | None:
-        """A record is dropped only when it is certain that there is no such machine."""
+        """Create one machine, or return Google's refusal. Its record is dropped only if it surely does not exist."""
         body = instance_for(machine, self.plan.findings.request, self.plan.findings.hardware)
         if self.compute.http.deadline.passed():
             raise ProviderError(f"time ran out before {machine.name} could be asked for")

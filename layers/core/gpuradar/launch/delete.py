@@ -36,7 +36,7 @@ def delete(
     seconds: float = 900,
     report: Callable[[Removal], object] = lambda removal: None,
 ) -> list[Removal]:
-    """One machine's failure does not stop the others. Every deletion is asked for before any is waited for."""
+    """Delete the machines, asking for all before waiting for any. One's failure does not stop the others."""
     compute.allow(seconds)
     removals = []
 
@@ -69,7 +69,7 @@ class _Deletion:
         self.operation: Any = None
 
     def start(self) -> Removal | None:
-        """None once Google is deleting it."""
+        """Ask for the deletion. Returns None if Google is now at it, and otherwise the final result."""
         machine = self.machine
         doubt = self._doubt()  # first: only once its creation is over does a missing machine stay missing
         found = self.compute.instance(machine)

@@ -28,7 +28,7 @@ class Hardware(NamedTuple):
         return f"{self.gpus}x-{self.gpu}" if self.attached else ""
 
     def shape(self) -> Shape | None:
-        """None if how it is billed is not known."""
+        """The machine with its bill of parts, or None if how it is billed is not known."""
         host = shape_of(self.machine)
         if host is None or not self.attached:
             return host
@@ -58,7 +58,7 @@ def machine_type_for(request: Request) -> str:
 
 
 def check(request: Request, machine: MachineType, listed: Collection[str]) -> Hardware:
-    """`listed` has the accelerator types that Google lists in any zone."""
+    """The hardware that the request means, or an InputError. `listed` has the accelerator types of all zones."""
     known = gpu_machines().get(machine.name)
     if known and not known.on_demand and not request.spot:
         raise InputError(f"Google does not sell {machine.name} on demand. Add --spot.")
@@ -97,7 +97,7 @@ def _attached(machine: MachineType, gpu: str, gpus: int) -> Hardware:
 
 
 def _named(gpu: str, names: Iterable[str]) -> str | None:
-    """Google's own name means only itself, while `A100` means either size."""
+    """The first of `names` that `gpu` means. Google's own name means only itself, while `A100` means either size."""
     wanted = identify(gpu)
     for name in names:
         card = identify(name)

@@ -16,7 +16,7 @@ LONGEST_NUMBER = "9999"
 
 
 @dataclass(frozen=True)
-class Plan:
+class LaunchPlan:
     findings: Findings
     zones: list[Zone]  # the only ones that are tried, in this order
     count: int  # below what was asked for if the quota allows no more
@@ -28,8 +28,8 @@ class Plan:
         return {"zones": zones, "count": self.count, "least_per_hour": self.least, "most_per_hour": self.most}
 
 
-def plan(findings: Findings, max_price: Decimal | None = None) -> Plan:
-    """`max_price` is for one machine and hour. Raises if there is nowhere to try."""
+def plan(findings: Findings, max_price: Decimal | None = None) -> LaunchPlan:
+    """The zones to try, and the cost. `max_price` is for one machine and hour. Raises if there is nowhere to try."""
     request, zones = findings.request, findings.zones
     if not zones:
         raise GpuradarError(f"no zone that was asked for offers {findings.hardware}")
@@ -56,4 +56,4 @@ def plan(findings: Findings, max_price: Decimal | None = None) -> Plan:
         placed[zone.region] += here
         least += here * (zone.hourly or 0)
     count, dearest = placed.total(), zones[-1].hourly
-    return Plan(findings, zones, count, least or None, dearest and dearest * count)
+    return LaunchPlan(findings, zones, count, least or None, dearest and dearest * count)

@@ -14,7 +14,7 @@ from gpuradar.errors import GpuradarError
 from gpuradar.launch.hardware import Hardware
 from gpuradar.offers.regions import region_of
 from gpuradar.providers.gcp.listings import Listings
-from gpuradar.providers.gcp.rates import Rates
+from gpuradar.providers.gcp.rates import PartRates
 from gpuradar.wording import span
 
 OLD = timedelta(days=1)  # spot prices can change daily
@@ -34,7 +34,7 @@ def price_zones(
     listings: Listings,
     warn: Callable[[str], object],
 ) -> dict[str, Price]:
-    """A zone that neither source prices is left out."""
+    """The machine's price in each zone. A zone that neither source prices is left out."""
     prices: dict[str, Price] = {}
     try:
         prices = _from_catalog(hardware, zones, spot, catalog) if catalog else {}
@@ -62,7 +62,7 @@ def _from_catalog(hardware: Hardware, zones: Collection[str], spot: bool, catalo
 
 
 def _from_billing(hardware: Hardware, zones: Collection[str], spot: bool, listings: Listings) -> dict[str, Price]:
-    shape, rates = hardware.shape(), Rates()
+    shape, rates = hardware.shape(), PartRates()
     if shape is None:
         return {}
     for row in listings.skus():

@@ -43,7 +43,7 @@ class Quota(NamedTuple):
 
     @property
     def machines(self) -> int | None:
-        """None where it is not known. Without the GPU's metric, the others can only rule a place out."""
+        """How many machines it allows, or None if unknown. Without the GPU's metric, others only rule a place out."""
         tightest = self.tightest
         return tightest.machines if tightest and (self.has_gpu or not tightest.machines) else None
 
@@ -77,7 +77,7 @@ def in_all_regions(usage: Usage, hardware: Hardware) -> Quota:
 
 
 def _cpus(hardware: Hardware) -> int:
-    """The families that come with GPUs need no CPU quota, though A2_CPUS is still listed."""
+    """The CPU quota that one machine needs. Families that come with GPUs need none, though A2_CPUS is listed."""
     return hardware.machine.cpu if hardware.attached else 0
 
 

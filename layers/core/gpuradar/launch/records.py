@@ -84,7 +84,7 @@ class Records:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """So that no record is dropped while another process is still asking for its machine. A kill frees it."""
+        """Lock the folder, so that no record is dropped while another process asks for its machine. A kill frees it."""
         lock = FileLock(self.folder / ".lock", timeout=0)
         with self._using("write to"):
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -22,7 +22,7 @@ MOST_MACHINES = 1000
 
 
 def _like(pattern: str, expected: str, *, lower: bool = True) -> AfterValidator:
-    """These values become parts of URLs, so each is held to Google's form for it."""
+    """A validator that holds a value to Google's form for it, since these values become parts of URLs."""
 
     def check(text: str) -> str:
         word = narrow(text.lower() if lower else text).strip()
@@ -66,7 +66,7 @@ DiskSize = Annotated[int, BeforeValidator(lambda size: _whole(values.gigabytes(s
 
 
 class Request(BaseModel, frozen=True, extra="forbid"):
-    """Either `machine_type` or `gpu` is enough: the other, and `gpus`, follow from it."""
+    """The machines that are wanted. Either `machine_type` or `gpu` is enough: the other, and `gpus`, follow from it."""
 
     project: Project | None = None
     machine_type: Name | None = None

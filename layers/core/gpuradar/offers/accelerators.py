@@ -10,7 +10,7 @@ from typing import NamedTuple
 GRACE_CHIPS = frozenset({"GH200", "GB200", "GB300"})  # these come joined to an Arm CPU
 
 
-class Model(NamedTuple):
+class AcceleratorModel(NamedTuple):
     name: str
     vendor: str
     memories: tuple[float, ...]  # nominal GB of one card; several where it comes in several sizes, none if unknown
@@ -20,12 +20,12 @@ class Model(NamedTuple):
 
 
 @cache
-def models() -> dict[str, Model]:
+def models() -> dict[str, AcceleratorModel]:
     """Every known model by its canonical name."""
     table = {}
     for row in read_table("accelerators.csv"):
         major, _, minor = row["compute_capability"].partition(".")
-        table[row["name"]] = Model(
+        table[row["name"]] = AcceleratorModel(
             name=row["name"],
             vendor=row["vendor"],
             memories=tuple(map(int, row["memory"].split())),
@@ -36,7 +36,7 @@ def models() -> dict[str, Model]:
     return table
 
 
-def model(name: str) -> Model | None:
+def model(name: str) -> AcceleratorModel | None:
     """The model with this canonical name, in any letter case."""
     return _by_lower_name().get(name.lower())
 
@@ -49,5 +49,5 @@ def read_table(filename: str, package: str = "gpuradar.offers") -> list[dict[str
 
 
 @cache
-def _by_lower_name() -> dict[str, Model]:
+def _by_lower_name() -> dict[str, AcceleratorModel]:
     return {name.lower(): found for name, found in models().items()}

@@ -11,7 +11,7 @@ import re
 from functools import cache, lru_cache
 from typing import NamedTuple, TypedDict
 
-from gpuradar.offers.accelerators import GRACE_CHIPS, Model, models, read_table
+from gpuradar.offers.accelerators import GRACE_CHIPS, AcceleratorModel, models, read_table
 
 _BRANDS = {
     **dict.fromkeys(("nvidia", "tesla", "geforce", "quadro", "q"), "nvidia"),
@@ -125,7 +125,7 @@ def _parse(text: str) -> Card | None:
     return _slice(card, found, int(slices[0])) if slices else card
 
 
-def _slice(card: Card, found: Model, memory: int) -> Card | None:
+def _slice(card: Card, found: AcceleratorModel, memory: int) -> Card | None:
     """A MIG slice, as its share of the card's memory. None unless exactly one size of card has such a slice."""
     fits = [
         card._replace(memory=size, share=share)
@@ -136,7 +136,7 @@ def _slice(card: Card, found: Model, memory: int) -> Card | None:
     return fits[0] if len(fits) == 1 else None
 
 
-def _size(found: Model, reported: float | None) -> float | None:
+def _size(found: AcceleratorModel, reported: float | None) -> float | None:
     if not found.memories:
         return reported
     if reported and (size := _nearest(found.memories + found.rare_memories, reported)):
@@ -172,7 +172,7 @@ def _key(words: list[str]) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words))
 
 
-def _find(words: list[str]) -> Model | None:
+def _find(words: list[str]) -> AcceleratorModel | None:
     key = _key(words)
     if edition := _PRO_EDITION.fullmatch(key):
         key = edition[1]
@@ -186,7 +186,7 @@ def _label(raw: str) -> Card | None:
 
 
 @cache
-def _keys() -> dict[str, Model]:
+def _keys() -> dict[str, AcceleratorModel]:
     aliases = {row["alias"]: models()[row["name"]] for row in read_table("aliases.csv")}
     return {_key(_words(name)): found for name, found in (aliases | models()).items()}
 

@@ -101,7 +101,7 @@ def _machine(host: _Type, variant: _Variant) -> Offer:
 
 
 def _slice(brand: str, profile: str, memory: int) -> Card:
-    """The spec leaves open whether `vram` is the slice's or the card's. Only a larger figure must be the card's."""
+    """A MIG slice. `memory` may be the slice's or the card's, and counts as the card's only if it is the larger."""
     own = _SLICE_MEMORY.search(profile.lower())
     size = f" {memory}GB" if own and memory > int(own[1]) else ""
     return identify(f"{brand}{size} MIG {profile}")

@@ -71,7 +71,7 @@ class Context:
 
 
 def failure_of(error: Exception) -> Failure:
-    """Any error fails only its own scope, so that one collector's fault costs no other offers."""
+    """The Failure for an error of any kind, so that a collector's own fault costs only the region it was reading."""
     if not isinstance(error, ProviderError):
         return Failure(f"unexpected {type(error).__name__}: {error}")
     unreachable = isinstance(error, UnreachableError) or isinstance(error.__cause__, UnreachableError)

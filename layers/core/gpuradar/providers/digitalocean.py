@@ -53,7 +53,7 @@ class _Amount(BaseModel):
 
     @property
     def gib(self) -> float:
-        """0 in a unit that we do not know."""
+        """The amount in GiB, or 0 in a unit that we do not know."""
         return self.amount * _GIB_PER_UNIT.get(self.unit.lower(), 0)
 
 
@@ -134,7 +134,7 @@ def _machine(size: _Size) -> Offer:
 
 
 def _cards(slug: str, gpu: _Gpu) -> GpuFields:
-    """`gpu_info` is optional, so the slug gives what it lacks."""
+    """A size's GPU fields, from its optional `gpu_info` and, for what that lacks, from its slug."""
     named = _GPU_SLUG.match(slug)
     count = gpu.count or (int(named[2]) if named else None)
     memory = gpu.vram.gib / count if gpu.vram and count else None

@@ -26,7 +26,7 @@ class Rate(NamedTuple):
     warnings: tuple[str, ...] = ()  # for the Collection
 
     def convert(self, offer: Offer) -> Offer:
-        """`offer` has its `price` in this currency."""
+        """The offer priced in US dollars, given one that is priced in this currency."""
         if self.currency == "USD":
             return offer
         return offer._replace(price=offer.price * self.usd, currency=self.currency, native_price=offer.price)
@@ -45,7 +45,7 @@ class _Table(BaseModel):
 
 
 def usd_rate(context: Context, currency: str) -> Rate:
-    """Raises ProviderError if there is no rate. Call it before a sweep, so that threads do not each ask the ECB."""
+    """The currency's rate, or a ProviderError. Call it before a sweep, so that threads do not each ask the ECB."""
     currency = currency.upper()
     if currency == "USD":
         return Rate(currency, Decimal(1))

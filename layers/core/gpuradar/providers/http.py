@@ -72,11 +72,11 @@ class _PassingError(Exception):
 
 class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """None, or requests reads a redirect's whole body, with no limit, even when told not to follow it."""
+        """Always None, or requests reads a redirect's whole body, with no limit, even when told not to follow it."""
 
 
 class Http:
-    """Safe to share between threads. Every failure is a ProviderError."""
+    """An HTTP client that retries and keeps to a deadline. It is thread-safe, and every failure is a ProviderError."""
 
     def __init__(
         self,

@@ -115,7 +115,7 @@ def collect(context: Context) -> Collection:
 
 
 def _regions(context: Context) -> list[str]:
-    """The gate drops what lies outside the configured regions, so with those the prices stand in each, as written."""
+    """The regions to list every price in: `global`, or else the configured ones, since the gate drops all others."""
     if context.wants(GLOBAL):
         return [GLOBAL]
     if regions := sorted({region.lower() for region in context.regions or () if context.wants(region)}):
@@ -142,7 +142,7 @@ def _offers(shape: _Shape, parts: Mapping[str, Any]) -> Iterator[Offer]:
 
 
 def _sizes(name: str, products: Mapping[str, _Product]) -> dict[str, Amounts]:
-    """By variant. A flexible shape has reference sizes, unless it has disks, whose steps the estimator omits."""
+    """Sizes by variant. A flexible shape has reference sizes, unless it has disks, whose steps the estimator omits."""
     if not name.endswith(".Flex"):
         return {"": {kind: product.qty for kind, product in products.items()}}
     if products.keys() != {"ocpu", "memory"}:

@@ -143,7 +143,7 @@ def _rows(context: Context, url: str) -> list[Any]:
 
 
 def _offer(row: _Type, region: str, zone: str, stock: Availability) -> Offer:
-    """Priced in euros."""
+    """The offer, still priced in euros."""
     offer = Offer(
         NAME,
         row.name,

@@ -118,7 +118,7 @@ def _offers_of(location: _Location, listed: Container[str], gpu: _Gpu) -> Iterat
 
 
 def _keep_rented_out(context: Context, reading: Reading) -> None:
-    """Left to the gate, every model that sells out would be reported as no longer listed anywhere."""
+    """Add the earlier offers that the reply lacks, or the gate would report a sold-out model as no longer listed."""
     present, missed = {offer.key for offer in reading.offers}, context.memos.get(EVERYWHERE, {})
     for offer in (offer for offer in context.previous if offer.key not in present):
         since = missed.get(offer.key)

@@ -63,12 +63,12 @@ class _Reply(BaseModel):
     @field_validator("offers", mode="before")
     @classmethod
     def _lone_listing(cls, offers: Any) -> Any:
-        """The example in Vast's spec has one listing in place of the list."""
+        """Take a single listing in place of the list, as the example in Vast's spec has it."""
         return [offers] if isinstance(offers, dict) and "gpu_name" in offers else offers
 
 
 class _Row(BaseModel):
-    """Prices are checked here and not left to the gate, as a bad one would displace the true cheapest."""
+    """One listing. Prices are checked here and not by the gate, as a bad one would displace the true cheapest."""
 
     gpu_name: str = Field(min_length=1)
     num_gpus: int = Field(gt=0)
@@ -83,7 +83,7 @@ class _Row(BaseModel):
     rentable: bool = True
 
 
-class _Market:
+class _Search:
     """Vast's search, at no more than its request limit."""
 
     def __init__(self, context: Context) -> None:
@@ -121,7 +121,7 @@ def _limit_met(refusal: bytes) -> str:
 
 
 def collect(context: Context) -> Collection:
-    market, searches = _Market(context), _searches(context.models)
+    market, searches = _Search(context), _searches(context.models)
     if not searches:
         raise ProviderError("no GPU model is watched: set providers.vastai.models")
     memo = context.memos.get(EVERYWHERE, {})
@@ -214,7 +214,7 @@ def _cheapest(listings: Iterable[Offer]) -> list[Offer]:
 def _is_out_of_sight(
     offer: Offer, unseen: dict[str, str], watched: set[str], complete: set[str], now: datetime
 ) -> bool:
-    """We have stopped seeing it, so its price is too old to keep, but nothing says that it sold out."""
+    """Whether our searches no longer reach the offer: its price is too old to keep, yet it may not have sold out."""
     beyond_the_page = offer.availability == "unknown" and offer.gpu_name not in complete
     return offer.gpu_name not in watched or (beyond_the_page and unseen[offer.key] <= stamp(now - UNSEEN_STAYS))
 

@@ -36,7 +36,7 @@ class _InStock(BaseModel):
     availabilities: list[str]
 
 
-class _Locations(RootModel[list[_InStock]]):
+class _StockReply(RootModel[list[_InStock]]):
     root: list[_InStock] = Field(min_length=1)  # a sold-out location is still listed
 
 
@@ -58,7 +58,7 @@ class _Gpu(BaseModel):
     description: str | None = None
 
 
-class _Size(BaseModel):
+class _Gigabytes(BaseModel):
     size_in_gigabytes: float | None = None
 
 
@@ -69,10 +69,10 @@ class _Type(_Prices):
     currency: str = Field("usd", pattern="(?i)^(usd|eur)$")
     location_prices: list[_LocalPrices] | None = None
     cpu: _Cpu = _Cpu()
-    memory: _Size = _Size()
-    storage: _Size | None = None
+    memory: _Gigabytes = _Gigabytes()
+    storage: _Gigabytes | None = None
     gpu: _Gpu
-    gpu_memory: _Size | None = None  # of all cards
+    gpu_memory: _Gigabytes | None = None  # of all cards
 
 
 Stock = Mapping[str, set[str]]  # by type, the locations that have it now
@@ -102,7 +102,7 @@ def collect(context: Context) -> Collection:
 
 
 def _read_stock(context: Context) -> tuple[dict[bool, Stock], list[str]]:
-    """By whether the market is spot, for those that answered; and a warning for the rest."""
+    """The stock of each market that answered, keyed by whether it is spot, and a warning for each that did not."""
     if not any(context.secrets.get(name) for name in (CLIENT_ID, CLIENT_SECRET)):
         return {}, []
     try:
@@ -114,7 +114,7 @@ def _read_stock(context: Context) -> tuple[dict[bool, Stock], list[str]]:
     for spot, market in ((False, "on-demand"), (True, "spot")):
         try:
             reply = context.http.get(f"{API}/instance-availability", {"is_spot": str(spot).lower()}, headers)
-            stock[spot] = _by_type(envelope(_Locations, reply).root)
+            stock[spot] = _by_type(envelope(_StockReply, reply).root)
         except ProviderError as error:
             warnings.append(f"{market} stock is unknown: {error}")
     return stock, warnings
@@ -161,9 +161,9 @@ def _machine(row: _Type) -> Offer:
         Decimal(0),
         cpu=row.cpu.number_of_cores,
         memory=row.memory.size_in_gigabytes,
-        disk_size=(row.storage or _Size()).size_in_gigabytes or None,
+        disk_size=(row.storage or _Gigabytes()).size_in_gigabytes or None,
     )
-    count, total = row.gpu.number_of_gpus, (row.gpu_memory or _Size()).size_in_gigabytes or 0
+    count, total = row.gpu.number_of_gpus, (row.gpu_memory or _Gigabytes()).size_in_gigabytes or 0
     if not count:
         if total:
             raise ValueError("a type with GPU memory and no GPUs")

@@ -83,7 +83,7 @@ class _Hardware(BaseModel):
 
 
 @dataclass
-class _Stock:
+class _RegionalStock:
     plans: dict[str, set[str]] = field(default_factory=dict)  # by region, for those that answered
     families: set[str] = field(default_factory=set)  # those that the answers are known to cover
 
@@ -103,7 +103,7 @@ def collect(context: Context) -> Collection:
             raise
         left_out.append(f"bare metal is left out: {error}")
     seen: dict[str, list[str]] = dict(context.memos.get(EVERYWHERE, {}))  # by GPU plan, the regions that have had it
-    listed = read_rows(rows, _Plan, lambda plan: _offers(plan, _Stock(), seen))  # before the stock is known
+    listed = read_rows(rows, _Plan, lambda plan: _offers(plan, _RegionalStock(), seen))  # before the stock is known
     _check_both_lists(listed, context.previous)
     stock, warnings = _read_stock(context, valid_rows(rows, _Plan)[0], listed.offers)
     reading = read_rows(rows, _Plan, lambda plan: _offers(plan, stock, seen))
@@ -122,18 +122,18 @@ def _list(context: Context, path: str, query: Mapping[str, str]) -> Iterator[Any
 
 
 def _check_both_lists(reading: Reading, previous: Sequence[Offer]) -> None:
-    """The gate sees the two lists as one, in which the loss of the shorter would pass for a few offers."""
+    """Raise if either list has lost all its offers. The gate sees one list, and would take that for a small loss."""
     for metal in {_is_metal(o.instance_name) for o in previous} - {_is_metal(o.instance_name) for o in reading.offers}:
         cause = next(iter(reading.unreadable), "it was empty")
         raise ProviderError(f"the list of {'bare metal' if metal else 'plans'} no longer gives any offer ({cause})")
 
 
-def _read_stock(context: Context, plans: list[_Plan], offers: list[Offer]) -> tuple[_Stock, list[str]]:
+def _read_stock(context: Context, plans: list[_Plan], offers: list[Offer]) -> tuple[_RegionalStock, list[str]]:
     key = context.secrets.get(KEY, "").strip()
     headers = {"Authorization": f"Bearer {key}"} if key else None
     # An account can have GPUs in regions that the public list does not name, so a key makes each worth a request.
     regions = {offer.region for offer in offers if key or offer.has_accelerator} - {UNKNOWN_REGION}
-    due, stock, reason = sorted(filter(context.wants, regions)), _Stock(), ""
+    due, stock, reason = sorted(filter(context.wants, regions)), _RegionalStock(), ""
     for region in due:
         try:
             reply = context.http.get(f"{API}/regions/{quote(region, safe='')}/availability", {"type": "all"}, headers)
@@ -150,7 +150,7 @@ def _read_stock(context: Context, plans: list[_Plan], offers: list[Offer]) -> tu
     return stock, [f"stock is unknown in {', '.join(missed)}: {reason}"] if missed else []
 
 
-def _offers(plan: _Plan, stock: _Stock, seen: dict[str, list[str]]) -> Iterator[Offer]:
+def _offers(plan: _Plan, stock: _RegionalStock, seen: dict[str, list[str]]) -> Iterator[Offer]:
     if plan.id.endswith("-free"):
         return
     machine = _machine(plan)
@@ -191,7 +191,7 @@ def _machine(plan: _Plan) -> Offer:
 
 
 def _gpus(plan: _Plan) -> GpuFields | None:
-    """Some plans have no GPU fields, and then the id is all that there is."""
+    """A plan's GPU fields, or None if it has no GPU. What the plan does not state is read from its id."""
     name, count, total = plan.gpu_type, Fraction(plan.gpu_count), plan.gpu_vram_gb
     if known := _hardware().plans.get(plan.id):
         name, count = name or known.gpu, count or Fraction(known.count)

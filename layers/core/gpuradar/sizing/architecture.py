@@ -47,7 +47,7 @@ class Architecture:
 
     @property
     def parameters(self) -> int:
-        """Without biases, and without any tower for images or sound."""
+        """The parameter count, without biases and without any tower for images or sound."""
         attention = self.attention_size or self.hidden * self._attention_width
         norms = (2 * self.layers + 1) * self.hidden
         embeddings = self.vocabulary * self.hidden * (1 if self.tied else 2)
@@ -55,7 +55,7 @@ class Architecture:
         return self.layers * attention + feed_forward + norms + embeddings
 
     def adapter_parameters(self, rank: int) -> int:
-        """LoRA on every linear layer: a matrix of m x n gains rank x (m + n)."""
+        """The parameters that LoRA adds on every linear layer: a matrix of m x n gains rank x (m + n)."""
         attention = self.layers * (4 * self.hidden + self._attention_width)
         return rank * (attention + sum(count * (self.hidden + width) for count, width in self._feed_forward))
 

@@ -13,6 +13,7 @@ from gpuradar.inputs.spelling import quoted
 from gpuradar.inputs.text import decode
 from gpuradar.sizing.folders import Folder, Listing
 from gpuradar.sizing.safetensors import Tensor, read_header
+from gpuradar.wording import first_few
 
 # In order of preference.
 _FORMATS = ("safetensors", "bin", "pt", "pth", "gguf", "onnx", "ckpt", "h5", "msgpack", "pb", "pkl", "joblib")
@@ -43,7 +44,7 @@ class Checkpoint:
 
 
 def read_checkpoint(folder: Folder, only: str | None = None, *, weights: bool = True) -> Checkpoint:
-    """`only` names one file of the folder: weights, which brings their other shards, or a configuration."""
+    """A folder's weights and configuration. `only` names one file: weights, with their shards, or a configuration."""
     found, listing = Checkpoint(), folder.listing()
     if only and only.lower().endswith(".json") and not only.endswith(".index.json"):
         found.config = _json(folder, only, listing)
@@ -196,4 +197,4 @@ def _check_present(folder: Folder, listing: Listing, names: list[str]) -> None:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")
+    return first_few(names, 2)

@@ -46,7 +46,7 @@ def describe(
     size: str | float | None = None,
     dtype: str | None = None,
 ) -> Model:
-    """`source` is a folder, a file or an `s3://` prefix. `params` and `size` replace what its weights say."""
+    """The model in a folder, a file or an `s3://` prefix. `params` and `size` replace what its weights say."""
     if params is not None and size is not None:
         raise InputError("give --params or --size, not both")
     if source is None and params is None and size is None:

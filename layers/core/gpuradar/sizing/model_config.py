@@ -67,12 +67,12 @@ class _Section:
         return None
 
     def count(self, name: str) -> int:
-        """0 when it is not set."""
+        """A whole number, or else the family's default, or else 0."""
         found = self.get(name, _whole)
         return int(self._defaults.get(name) or 0) if found is None else found
 
     def size(self, name: str) -> int:
-        """The same, for what no model has none of."""
+        """Like `count`, but the file may not give 0."""
         return self.get(name, lambda value: _whole(value, 1)) or self.count(name)
 
     def flag(self, name: str) -> bool | None:

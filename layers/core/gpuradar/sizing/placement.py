@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from gpuradar.offers import accelerators
 from gpuradar.offers.offer import Offer
-from gpuradar.sizing.memory import Need, Workload, need
 from gpuradar.sizing.model import Model
 from gpuradar.sizing.quantities import GIB, Dtype, table
+from gpuradar.sizing.workload import Need, Workload, need
 
 Obstacle = Literal["not_a_gpu", "unknown_specs", "too_small", "too_old", "sold_out", "over_budget"]
 

@@ -54,7 +54,7 @@ def dtype(word: str) -> Dtype:
 
 
 def parameters(value: object) -> int:
-    """`70B`, `350M`, `1.5 billion` or `7e9`."""
+    """A parameter count, from `70B`, `350M`, `1.5 billion` or `7e9`."""
     text = _plain(value)
     if re.match(r"\d+ ?[x\u00d7*] ?\d", text):
         raise InputError(f"{quoted(value)} does not give the total, as experts share layers. Write it like 46.7B.")
@@ -66,7 +66,7 @@ def parameters(value: object) -> int:
 
 
 def size(value: object) -> int:
-    """Bytes. `13GB` is 13 x 10^9, as model hubs count; `13GiB`, `13G` as du prints it, and `13` are 13 x 2^30."""
+    """A size in bytes. `13GB` is 13 x 10^9, as hubs count; `13GiB`, `13G` as du prints it, and `13` are 13 x 2^30."""
     digits, unit = _split(_plain(value), "[kmgt](?:ib?|b)?|bytes")
     power = 0 if unit == "bytes" else "kmgt".index(unit[:1] or "g") + 1
     base = 1000 if unit[1:] == "b" else 1024
@@ -74,7 +74,7 @@ def size(value: object) -> int:
 
 
 def tokens(value: object) -> int:
-    """`8192` or `8k`, where k is 1,024."""
+    """A number of tokens, from `8192` or `8k`, where k is 1,024."""
     digits, unit = _split(_plain(value), "k|m")
     if digits == "0":
         return 0

@@ -32,12 +32,12 @@ class Tensor(NamedTuple):
         return self.end - self.start
 
 
-class Header(NamedTuple):
+class SafetensorsHeader(NamedTuple):
     tensors: dict[str, Tensor]
     complete: bool  # whether the file is long enough to hold them
 
 
-def read_header(folder: Folder, name: str, size: int) -> Header:
+def read_header(folder: Folder, name: str, size: int) -> SafetensorsHeader:
     place = f"{folder.location}/{name}"
     length = int.from_bytes(folder.read(name, 0, 8), "little") if size >= 8 else 0
     if length > LONGEST_HEADER:
@@ -54,7 +54,7 @@ def read_header(folder: Folder, name: str, size: int) -> Header:
     spans = sorted((tensor.start, tensor.end) for tensor in tensors.values() if tensor.size)
     if any(first[1] > second[0] for first, second in pairwise(spans)):
         raise InputError(f"{place} is damaged: two tensors claim the same bytes.")
-    return Header(tensors, complete=not spans or 8 + length + spans[-1][1] <= size)
+    return SafetensorsHeader(tensors, complete=not spans or 8 + length + spans[-1][1] <= size)
 
 
 def _tensor(entry: Any, key: str, place: str) -> Tensor:

@@ -13,10 +13,10 @@ from gpuradar.errors import InputError
 from gpuradar.inputs import values
 from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer, cheapest_first
-from gpuradar.sizing.memory import Need, Workload, need
 from gpuradar.sizing.model import Model
 from gpuradar.sizing.placement import Obstacle, Placement, Placer, runs
 from gpuradar.sizing.quantities import gib
+from gpuradar.sizing.workload import Need, Workload, need
 
 Reason = Literal["budget", "stock", "dtype", "filters", "size", "catalog"]
 
@@ -47,7 +47,7 @@ class Fit:
 
     @property
     def need(self) -> Need:
-        """The sum on the cheapest offer, or on the nearest. It grows a little with the number of GPUs."""
+        """The memory needed on the cheapest offer, or on the nearest. It grows a little with the number of GPUs."""
         return self.best.need if self.best else need(self.model, self.workload).times(self.workload.workers)
 
     @property
@@ -107,7 +107,7 @@ def fit(
     budget: Decimal | float | str | None = None,
     **filters: Unpack[Filters],
 ) -> Fit:
-    """`budget` is USD an hour for the machine. The filters are those of `Catalog.query`."""
+    """The offers that the model fits on. `budget` is USD an hour a machine; the filters are `Catalog.query`'s."""
     workload = workload or Workload()
     need(model, workload)  # an impossible task is refused whatever the catalog holds
     limit = min((_budget(each) for each in (budget, filters.pop("max_price", None)) if each is not None), default=None)
@@ -130,7 +130,7 @@ def _budget(value: object) -> Decimal:
 
 
 def _held_back(found: _Sorting, model: Model, limit: Decimal | None) -> _Miss | None:
-    """For a model that some offer has the memory for."""
+    """Why offers with enough memory were left out: budget, stock or dtype. None if no offer has enough."""
     sold_out, too_old = found.refused["sold_out"], found.refused["too_old"]
     if found.fitting and limit:
         nearest = found.fitting[0]
@@ -146,7 +146,7 @@ def _held_back(found: _Sorting, model: Model, limit: Decimal | None) -> _Miss | 
 
 
 def _blame(catalog: Offers, model: Model, workload: Workload, filters: Filters, found: _Sorting) -> _Miss:
-    """The filters, if the model fits without them, and otherwise its size."""
+    """Why nothing fits: the filters, if the model fits without them, and otherwise its size."""
     tests = Filter(**filters).tests
     if not tests:
         return _too_large(found)

@@ -11,7 +11,7 @@ from typing import Any
 from gpuradar.errors import GpuradarError
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.aws.instance_types import instance_type
-from gpuradar.torchx.memory import Basis, usable_memory
+from gpuradar.torchx.usable_memory import Basis, usable_memory
 
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 EFA = "vpc.amazonaws.com/efa"
@@ -59,7 +59,7 @@ class NamedResource:
 
 
 def resource_name(offer: Offer) -> str:
-    """Safe in an entry point and on a command line. A digest keeps apart names that differ only in unsafe text."""
+    """A name that is safe in an entry point and a shell. A digest keeps apart those that differ in unsafe text."""
     raw = "_".join(filter(None, (offer.provider, offer.instance_name, offer.variant)))
     safe = _UNSAFE.sub("-", raw)
     if safe == raw:

@@ -38,7 +38,7 @@ class Selection(NamedTuple):
 
 
 def named_resources(catalog: Catalog, *, unpriced: bool = False, **filters: Unpack[Filters]) -> Selection:
-    """`unpriced` adds the EC2 types that the catalog has no offer for, if their hardware passes the filters."""
+    """A resource for each matching machine type. `unpriced` adds the EC2 types that the catalog has no offer for."""
     filters["provider"] = _clouds(filters)
     found = from_offers(catalog.query(**filters))
     if unpriced:
@@ -71,7 +71,7 @@ def from_offers(offers: Iterable[Offer]) -> Selection:
 
 
 def _agreed(offers: Iterable[Offer]) -> NamedResource:
-    """A region that lacks the specs does not hide the type. One that contradicts them does."""
+    """The resource that one type's offers agree on. An offer that lacks the specs is passed over."""
     usable, errors = [], []
     for offer in offers:
         try:

@@ -15,7 +15,7 @@ from gpuradar.torchx.source import DEFAULT_NAME, MARK, check_module_name, module
 def write_package(
     resources: Iterable[NamedResource], folder: str | os.PathLike[str], name: str = DEFAULT_NAME
 ) -> list[Path]:
-    """A package for `pip install FOLDER`. Its module, `name`, also serves for TORCHX_CUSTOM_NAMED_RESOURCES."""
+    """Write a package for `pip install FOLDER`. Its module, `name`, also serves for TORCHX_CUSTOM_NAMED_RESOURCES."""
     root = Path(folder).expanduser()
     # A pyproject.toml beside one of these would take over that project's build.
     if any(os.path.lexists(root / file) for file in ("setup.py", "setup.cfg")):
@@ -24,7 +24,7 @@ def write_package(
 
 
 def write_module(resources: Iterable[NamedResource], file: str | os.PathLike[str]) -> Path:
-    """Only the module for TORCHX_CUSTOM_NAMED_RESOURCES."""
+    """Write only the module, for TORCHX_CUSTOM_NAMED_RESOURCES."""
     path = Path(file).expanduser()
     if path.suffix != ".py":
         raise InputError(f"{path} must end in .py for TorchX to import it")

@@ -14,6 +14,6 @@ _COMMON = {
 
 
 def is_common(offer: Offer) -> bool:
-    """Unlike gpuhunt's lists, this keeps every accelerator machine, so a new model is never filtered out."""
+    """Whether the offer is in a common family. Unlike in gpuhunt, every accelerator machine is, even a new model."""
     families = _COMMON.get(offer.provider)
     return offer.has_accelerator or families is None or families.fullmatch(offer.instance_name) is not None

@@ -58,7 +58,7 @@ def to_csv(selected: Iterable[Offer], columns: Sequence[str] = COLUMNS) -> bytes
 
 
 def zipped(members: Mapping[str, bytes]) -> bytes:
-    """Undated, so that equal rows make equal bytes."""
+    """A zip of the members, undated so that equal rows make equal bytes."""
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
         for name, content in members.items():
@@ -88,7 +88,7 @@ def v3(offers: Sequence[Offer], version: str) -> Bundle:
 
 
 def v1(offers: Sequence[Offer], version: str) -> Bundle:
-    """For gpuhunt 0.0.1, which takes every CSV file in the zip for a provider."""
+    """The folder for gpuhunt 0.0.1, which takes every CSV file in the zip for a provider."""
     selected, left_out = select(offers)
     members = {
         f"{name}.csv": to_csv((offer for offer in selected if offer.provider == name), V1_COLUMNS)

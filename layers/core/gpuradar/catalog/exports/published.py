@@ -1,6 +1,6 @@
 """Keeps gpuhunt's v3 layout in the store up to date.
 
-An export is nine zips under one catalog version's id. The ledger notes it before they are written, so that clean-up
+An export is nine zips under one catalog version's id. The state file notes it before they are written, so that clean-up
 finds even an abandoned one, and makes it current after. Only then do the `version` files move, and only forward.
 """
 
@@ -21,51 +21,51 @@ from gpuradar.store.blobs import Blobs
 from gpuradar.store.errors import ConflictError
 
 ROOT = "gpuhunt/v3"
-LEDGER = "state/publish/gpuhunt.json"
+STATE = "state/publish/gpuhunt.json"
 KEEP = timedelta(days=14)  # after an export is replaced, by default
 SWEPT_AT_ONCE = 4  # more than the one that a publish adds, so a backlog shrinks
 
 
-class Part(TypedDict):
+class ProviderZip(TypedDict):
     """One provider's zip."""
 
     source: str  # names the catalog files that it was last found to match
     sha256: str  # of its CSV
 
 
-class Ledger(TypedDict):
+class ExportState(TypedDict):
     seen: str  # the newest catalog version that was considered
     current: str  # the newest complete export
-    parts: dict[str, Part]  # of `current`
+    parts: dict[str, ProviderZip]  # of `current`
     expires: dict[str, str]  # by export that may have zips
 
 
-_EMPTY = Ledger(seen="", current="", parts={}, expires={})
+_EMPTY = ExportState(seen="", current="", parts={}, expires={})
 
 
 def export(blobs: Blobs, manifest: Manifest, now: datetime, keep: timedelta = KEEP) -> None:
     """Export this version unless a newer one has been, and finish whatever an earlier call left undone."""
     for _ in range(ATTEMPTS):
-        ledger = _read_ledger(blobs)
+        state = _read_state(blobs)
         pointers = {name: _pointer(blobs, name) for name in NAMES}
-        lagging = [name for name in NAMES if pointers[name][0] < ledger["current"]]
+        lagging = [name for name in NAMES if pointers[name][0] < state["current"]]
         # A `version` file lags after a crash, but also after someone has emptied the folder.
-        lost = {name for name in lagging if blobs.get(_zip_key(name, ledger["current"])) is None}
-        if ledger["seen"] < manifest["version"] or (lost and ledger["seen"] == manifest["version"]):
-            if not _advance(blobs, manifest, ledger, lost, now + keep):
+        lost = {name for name in lagging if blobs.get(_zip_key(name, state["current"])) is None}
+        if state["seen"] < manifest["version"] or (lost and state["seen"] == manifest["version"]):
+            if not _advance(blobs, manifest, state, lost, now + keep):
                 continue
-            ledger = _read_ledger(blobs)
+            state = _read_state(blobs)
         elif lost:
             return  # only the newer version's publisher can build them again
         for name in NAMES:
-            _point(blobs, name, ledger["current"], *pointers[name])
-        _sweep(blobs, ledger, now)
+            _point(blobs, name, state["current"], *pointers[name])
+        _sweep(blobs, state, now)
         return
-    raise ConflictError(f"{LEDGER} kept changing through {ATTEMPTS} attempts to export")
+    raise ConflictError(f"{STATE} kept changing through {ATTEMPTS} attempts to export")
 
 
-def _advance(blobs: Blobs, manifest: Manifest, before: Ledger, lost: set[str], until: datetime) -> bool:
-    """False if another export became current meanwhile and this version has to be compared with that one."""
+def _advance(blobs: Blobs, manifest: Manifest, before: ExportState, lost: set[str], until: datetime) -> bool:
+    """Write this version's export. False if another became current meanwhile, so that it must be compared again."""
     version, parts, zips = manifest["version"], {}, {}
     for name in NAMES:
         files, old = _files(manifest, name), None if name in lost else before["parts"].get(name)
@@ -74,14 +74,14 @@ def _advance(blobs: Blobs, manifest: Manifest, before: Ledger, lost: set[str], u
             parts[name] = old
             continue
         text = _csv(blobs, files)
-        parts[name] = Part(source=source, sha256=hashlib.sha256(text).hexdigest())
+        parts[name] = ProviderZip(source=source, sha256=hashlib.sha256(text).hexdigest())
         if not old or old["sha256"] != parts[name]["sha256"]:
             zips[name] = gpuhunt.zipped({f"{name}.csv": text})
 
     # A folder's copies are hard links, so every version can have an export. S3 would store each copy again.
     is_new = bool(zips) or not blobs.location.startswith("s3://")
     if is_new:
-        update(blobs, LEDGER, lambda ledger: _keeping(ledger or _EMPTY, version, until))
+        update(blobs, STATE, lambda state: _keeping(state or _EMPTY, version, until))
         for name in NAMES:
             key, last = _zip_key(name, version), _zip_key(name, before["current"])
             if name in zips:
@@ -90,17 +90,17 @@ def _advance(blobs: Blobs, manifest: Manifest, before: Ledger, lost: set[str], u
                 blobs.put(key, gpuhunt.zipped({f"{name}.csv": _csv(blobs, _files(manifest, name))}))
 
     def commit(found: Any) -> dict[str, Any]:
-        ledger: Ledger = found or _EMPTY
-        if ledger["seen"] > version or (not is_new and ledger["current"] != before["current"]):
-            return dict(ledger)
-        moved = _keeping(ledger, ledger["current"] or version, until) | {"current": version} if is_new else {}
-        return {**ledger, **moved, "seen": version, "parts": parts}
+        state: ExportState = found or _EMPTY
+        if state["seen"] > version or (not is_new and state["current"] != before["current"]):
+            return dict(state)
+        moved = _keeping(state, state["current"] or version, until) | {"current": version} if is_new else {}
+        return {**state, **moved, "seen": version, "parts": parts}
 
-    return bool(update(blobs, LEDGER, commit)["seen"] >= version)
+    return bool(update(blobs, STATE, commit)["seen"] >= version)
 
 
-def _keeping(ledger: Ledger, version: str, until: datetime) -> dict[str, Any]:
-    return {**ledger, "expires": ledger["expires"] | {version: stamp(until)}}
+def _keeping(state: ExportState, version: str, until: datetime) -> dict[str, Any]:
+    return {**state, "expires": state["expires"] | {version: stamp(until)}}
 
 
 def _files(manifest: Manifest, name: str) -> list[File]:
@@ -125,21 +125,21 @@ def _point(blobs: Blobs, name: str, version: str, found: str, tag: str | None) -
     raise ConflictError(f"{key} kept changing through {ATTEMPTS} attempts to write it")
 
 
-def _sweep(blobs: Blobs, ledger: Ledger, now: datetime) -> None:
-    """Call it only once no `version` file is behind the ledger's current export."""
+def _sweep(blobs: Blobs, state: ExportState, now: datetime) -> None:
+    """Delete a few expired exports. Call it only once no `version` file is behind the current export."""
     moment = stamp(now)
-    due = [version for version, end in ledger["expires"].items() if version < ledger["current"] and end <= moment]
+    due = [version for version, end in state["expires"].items() if version < state["current"] and end <= moment]
     due = sorted(due)[:SWEPT_AT_ONCE]
     for version in due:
         for name in NAMES:
             blobs.delete(_zip_key(name, version), prune=True)
     if due:
-        update(blobs, LEDGER, lambda new: new | {"expires": {v: t for v, t in new["expires"].items() if v not in due}})
+        update(blobs, STATE, lambda new: new | {"expires": {v: t for v, t in new["expires"].items() if v not in due}})
 
 
-def _read_ledger(blobs: Blobs) -> Ledger:
-    data = blobs.get(LEDGER)
-    return _EMPTY if data is None else decode(data, f"{blobs.location}/{LEDGER}", *Ledger.__annotations__)
+def _read_state(blobs: Blobs) -> ExportState:
+    data = blobs.get(STATE)
+    return _EMPTY if data is None else decode(data, f"{blobs.location}/{STATE}", *ExportState.__annotations__)
 
 
 def _pointer(blobs: Blobs, name: str) -> tuple[str, str | None]:

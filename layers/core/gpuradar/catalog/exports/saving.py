@@ -29,7 +29,7 @@ def check_place(path: Path) -> None:
 
 
 def save_all(files: Mapping[Path, bytes], *, force: bool) -> None:
-    """In order. Writes none if one would replace a file that is not an earlier export."""
+    """Write the files in order, or none if one would replace a file that is not an earlier export."""
     for path in files:
         check_place(path)
         if not force and _is_foreign(path):
@@ -39,7 +39,7 @@ def save_all(files: Mapping[Path, bytes], *, force: bool) -> None:
 
 
 def save(path: Path, data: bytes) -> None:
-    """All of it or nothing, so that a reader never meets half a file."""
+    """Write the file whole or not at all, so that a reader never meets half of it."""
     with explaining(f"write {path}"):
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # a pipe or a device, which must not be replaced

@@ -35,7 +35,7 @@ _NAMES = {("A100", 80): "A100-80GB", ("V100", 32): "V100-32GB", ("H100NVL", 94):
 
 
 def catalogs(offers: Sequence[Offer], everything: Iterable[Offer] = ()) -> Bundle:
-    """`everything` adds the offers that filters removed: they still tell AWS's zones and GCP's host prices."""
+    """Each cloud's file. `everything` adds the offers that filters removed, for AWS's zones and GCP's host prices."""
     bundle, known = Bundle(), [*offers, *everything]
     clouds = defaultdict(list)
     for offer in offers:
@@ -84,7 +84,7 @@ def _join_markets(priced: Iterable[tuple[Row, bool, Decimal]], header: Sequence[
 
 
 def _aws(offers: list[Offer], peers: list[Offer], bundle: Bundle) -> Iterator[tuple[Row, bool, Decimal]]:
-    """SkyPilot launches by zone id, and only zonal spot prices name any."""
+    """AWS's rows, one for each zone: SkyPilot launches by zone id, and only zonal spot prices name any."""
     zones: dict[object, set[str]] = defaultdict(set)
     for peer in peers:
         if peer.zone:
@@ -103,7 +103,7 @@ def _aws(offers: list[Offer], peers: list[Offer], bundle: Bundle) -> Iterator[tu
 
 
 def _gcp(offers: list[Offer], peers: list[Offer], bundle: Bundle) -> Iterator[tuple[Row, bool, Decimal]]:
-    """SkyPilot adds a host's row to its cards' row, so the two must sum to our price."""
+    """GCP's rows, for hosts and cards apart. SkyPilot adds the two, so they must sum to our price."""
     hosts = {(o.instance_name, o.region, o.spot): o.price for o in peers if not o.has_accelerator}
     for offer in offers:
         place = {"Region": offer.region, "AvailabilityZone": offer.zone}

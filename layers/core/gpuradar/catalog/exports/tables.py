@@ -14,12 +14,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a provider's words. None of our numbers is negative, so none is changed."""
+    """The cell, escaped so that no spreadsheet runs it. None of our numbers is negative, so none is changed."""
     return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
 def table(header: Sequence[str], lines: Iterable[Iterable[str]]) -> bytes:
-    """With no byte-order mark: gpuhunt would take it for part of the first column's name, and lose every row."""
+    """CSV with no byte-order mark, which gpuhunt would take for part of a column's name, and lose every row."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)

@@ -18,7 +18,7 @@ _ARCHITECTURES = {"x86_64": "x86", "x86_64_mac": "x86", "arm64": "arm", "arm64_m
 
 
 def read_description(item: Mapping[str, Any]) -> InstanceType:
-    """What the item leaves out is None."""
+    """The instance type that the item describes. What it leaves out is None."""
     listed = item.get("ProcessorInfo", {}).get("SupportedArchitectures", [])
     mebibytes = item.get("MemoryInfo", {}).get("SizeInMiB")
     no_disk = 0 if item.get("InstanceStorageSupported") is False else None

@@ -33,7 +33,7 @@ class _SpotPrice(BaseModel):
 
 
 def has_api(place: str) -> bool:
-    """Local and Wavelength zones, such as us-east-1-atl-1, have no endpoint."""
+    """Whether the place has an EC2 endpoint. Local and Wavelength zones, such as us-east-1-atl-1, have none."""
     return _API_REGION.fullmatch(place) is not None
 
 

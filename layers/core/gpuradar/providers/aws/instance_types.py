@@ -47,11 +47,11 @@ def family_of(name: str) -> str:
 
 
 def whole(number: float) -> float:
-    """8 rather than 8.0, so that counts and sizes print as people write them."""
+    """A whole number as an int, 8 rather than 8.0, so that counts and sizes print as people write them."""
     return int(number) if number % 1 == 0 else number
 
 
 def _from_row(row: Mapping[str, str]) -> InstanceType:
-    """An empty cell leaves the field's default."""
+    """The type in one row of the table. An empty cell leaves the field's default."""
     cells: dict[str, Any] = {name: cell if name in _WORDS else whole(float(cell)) for name, cell in row.items() if cell}
     return InstanceType(**cells)

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from gpuradar.clock import stamp
 from gpuradar.providers.context import Context
+from gpuradar.wording import first_few
 
 CLOSED_AFTER = timedelta(days=7)
 _NAMED = 6
@@ -26,7 +27,7 @@ class Warnings:
                 self._subjects.setdefault(matter, set()).add(subject)
 
     def lines(self) -> list[str]:
-        return [f"{matter}: {_some(sorted(subjects))}" for matter, subjects in sorted(self._subjects.items())]
+        return [f"{matter}: {first_few(sorted(names), _NAMED)}" for matter, names in sorted(self._subjects.items())]
 
 
 class Absences:
@@ -42,7 +43,3 @@ class Absences:
             self._since.pop(key, None)
             return False
         return self._now - datetime.fromisoformat(self._since.setdefault(key, stamp(self._now))) < CLOSED_AFTER
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")

@@ -21,12 +21,12 @@ ATTEMPTS = 3
 _HOSTS = {"ec2": "ec2", "pricing": "api.pricing"}
 
 
-class RefusedError(ProviderError):
+class AuthFailureError(ProviderError):
     """EC2's answer both in a region that the account has not opted into and to credentials that are wrong."""
 
 
 class Signed:
-    """Safe to share between threads. Every failure is a ProviderError. boto3 is imported on the first call."""
+    """Signed calls. It is thread-safe, every failure is a ProviderError, and boto3 is imported on the first call."""
 
     def __init__(self, http: Http) -> None:
         self._http = http
@@ -46,7 +46,7 @@ class Signed:
         except exceptions.ClientError as error:
             # Only the code: the message may name the account and the role.
             code = error.response.get("Error", {}).get("Code") or "an error"
-            kind = RefusedError if code in ("AuthFailure", "OptInRequired") else ProviderError
+            kind = AuthFailureError if code in ("AuthFailure", "OptInRequired") else ProviderError
             raise kind(f"{call} answered {code}") from None
         except exceptions.ConnectionError:
             raise UnreachableError(f"cannot connect for {call}") from None
@@ -69,19 +69,19 @@ class Signed:
                 read_timeout=self._within_deadline(self._http.limits.read_timeout),
                 retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
             )
-            client = self._session.client(service, region, endpoint_url=self._mirror(service, region), config=config)
+            client = self._session.client(service, region, endpoint_url=self._endpoint(service, region), config=config)
         client.meta.events.register("before-send", self._before_send)
         return client
 
-    def _mirror(self, service: Service, region: str) -> str | None:
-        """None leaves the choice to boto3, which reads its own variables."""
+    def _endpoint(self, service: Service, region: str) -> str | None:
+        """The service's address under GPURADAR_ENDPOINT. None leaves it to boto3, which reads its own variables."""
         own = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get(f"AWS_ENDPOINT_URL_{service.upper()}")
         if own or not self._http.endpoint:
             return None
         return route(f"https://{_HOSTS[service]}.{region}.amazonaws.com", self._http.endpoint)
 
     def _before_send(self, request: Any, **_: Any) -> None:
-        """Runs for every page and every retry. An older botocore keeps the timeout that its client was made with."""
+        """Cut each page's and retry's timeout to the deadline. An older botocore keeps its client's timeout."""
         getattr(request, "context", {})["read_timeout"] = self._within_deadline(self._http.limits.read_timeout)
 
     def _within_deadline(self, seconds: float) -> float:

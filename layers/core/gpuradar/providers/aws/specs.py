@@ -24,7 +24,7 @@ def priced(name: str, region: str, price: Decimal, category: str, *, spot: bool 
 
 
 def with_specs(offers: Iterable[Offer], described: Mapping[str, InstanceType]) -> list[Offer]:
-    """Every offer of a type gets the same specs, so put first those that came with some."""
+    """The offers with their hardware. All of one type get the same, so put first those that came with some."""
     machines: dict[str, Offer] = {}
     complete = []
     for offer in offers:
@@ -66,5 +66,5 @@ def _accelerator(facts: InstanceType) -> GpuFields:
 
 @cache
 def _accelerated_families() -> dict[str, InstanceType]:
-    """One size of each, since the sizes of a family share their card."""
+    """One size of each family with accelerators, since the sizes of a family share their card."""
     return {family_of(name): facts for name, facts in instance_types().items() if facts.accelerator}

@@ -9,7 +9,7 @@ from gpuradar.offers.offer import Offer
 from gpuradar.providers.aws import ec2
 from gpuradar.providers.aws.instance_types import InstanceType, instance_type, instance_types
 from gpuradar.providers.aws.notes import Absences, Warnings
-from gpuradar.providers.aws.signed import RefusedError, Signed
+from gpuradar.providers.aws.signed import AuthFailureError, Signed
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError
 
@@ -49,12 +49,12 @@ class Zones:
             self._warnings.add(matter, self._refused)
 
     def _zonal(self, region: str, offers: Sequence[Offer], were_zonal: set[str]) -> Reading | None:
-        """None if EC2 cannot be asked here."""
+        """The region's accelerator spot prices by zone, or None if EC2 cannot be asked there."""
         accelerated = {name for name, facts in instance_types().items() if facts.accelerator}
         accelerated |= were_zonal | {offer.instance_name for offer in offers if offer.has_accelerator}
         try:
             zonal = ec2.zonal_spot(self._signed, region, accelerated, self._now)
-        except RefusedError as error:
+        except AuthFailureError as error:
             if self._absences.is_fault(region, "zonal", absent=bool(were_zonal)):
                 raise ProviderError(f"{error}: the credentials are wrong, or the region was disabled") from None
             self._refused.add(region)
@@ -80,6 +80,6 @@ class Zones:
             self._warnings.add(f"New instance types lack some specs, because {error}", [region])
 
     def _is_settled(self, name: str, accelerated: bool) -> bool:
-        """AWS often describes a new type in part at first, so an incomplete answer is asked for again."""
+        """Whether EC2 has described the type in full. It often describes a new one only in part at first."""
         needed = ("cpu", "memory", "accelerator", "accelerator_count") if accelerated else ("cpu", "memory")
         return all(self._described.get(name, {}).get(field) for field in needed)

@@ -8,6 +8,7 @@ from functools import partial
 from gpuradar.offers.collection import Collection, Reading
 from gpuradar.providers.azure import prices, regions, retail, sizes, subscription
 from gpuradar.providers.context import Context, failure_of
+from gpuradar.wording import first_few
 
 NAMES_SHOWN = 8
 
@@ -43,7 +44,4 @@ def _add_new_regions(context: Context, collection: Collection, listed: set[str])
 def _unknown_sizes(collection: Collection) -> list[str]:
     offers = (offer for reading in collection.readings.values() for offer in reading.offers)
     names = sorted({offer.instance_name for offer in offers if offer.has_accelerator} - sizes.table().keys())
-    if not names:
-        return []
-    rest = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-    return [f"accelerator sizes that the size table lacks: {', '.join(names[:NAMES_SHOWN])}{rest}"]
+    return [f"accelerator sizes that the size table lacks: {first_few(names, NAMES_SHOWN)}"] if names else []

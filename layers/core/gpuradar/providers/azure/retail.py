@@ -18,7 +18,7 @@ PAGE_SIZE = 1000
 MAX_PAGES = 200  # the largest region has 9
 
 
-class Page(BaseModel):
+class _Page(BaseModel):
     items: list[Any] = Field(alias="Items")
     next_link: str | None = Field(default=None, alias="NextPageLink")
 
@@ -45,7 +45,7 @@ def rows(http: Http, condition: str) -> Iterator[Any]:
         if hash(reply.body) in seen:
             raise ProviderError(f"{HOST} pages in a loop")
         seen.add(hash(reply.body))
-        page = envelope(Page, reply)
+        page = envelope(_Page, reply)
         yield from page.items
         count += len(page.items)
         if page.next_link:

@@ -43,7 +43,7 @@ class _Page(BaseModel):
 
 
 class _Transport(RequestsTransport):  # type: ignore[misc]  # the SDK exports it lazily, as Any
-    """Every request passes here, next-page links, redirects and token requests included."""
+    """Holds every request to our endpoint and deadline: next-page links, redirects and token requests too."""
 
     def __init__(self, http: Http, only_host: str | None = None) -> None:
         super().__init__()
@@ -120,7 +120,7 @@ def _credential(http: Http, secrets: Mapping[str, str], retries: dict[str, Any])
 
 
 def _reason(error: AzureError) -> str:
-    """In our own words, since the SDK's text quotes replies, which may echo a secret."""
+    """The error in our own words, since the SDK's text quotes replies, which may echo a secret."""
     if isinstance(error, ClientAuthenticationError):
         code = re.search(r"AADSTS\d{1,9}", str(error))
         return "could not sign in to Azure" + (f" ({code[0]})" if code else "")

@@ -56,7 +56,7 @@ def _number(text: str) -> float | None:
 
 
 def constrained_cpus(name: str) -> int | None:
-    """Standard_E16-4s_v5 has 4 usable vCPUs, yet Azure reports its parent's 16."""
+    """The usable vCPUs of a constrained size: 4 for Standard_E16-4s_v5, of which Azure reports its parent's 16."""
     found = re.search(r"-(\d+)", name)
     return int(found[1]) if found else None
 
@@ -91,7 +91,7 @@ def name_from_arm(text: str) -> str | None:
 
 
 def name_from_sku(sku: str, product: str) -> str | None:
-    """For a row with no armSkuName. skuName is irregular, so it counts only if it spells a size that we know."""
+    """The size of a row with no armSkuName. skuName is irregular, so it counts only if it spells a known size."""
     if "Basic" in product or "Promo" in product:  # they share their skuNames with the standard sizes
         return None
     return _by_loose_name().get(_loose(sku.strip().removesuffix(" Spot")))

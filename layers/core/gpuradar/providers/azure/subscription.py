@@ -20,7 +20,7 @@ WORKERS = 4
 FAILURES_BEFORE_GIVING_UP = 4  # with no success: a wrong key should not be tried on every region
 
 
-class Listing(NamedTuple):
+class RegionSizes(NamedTuple):
     """What the subscription is told of one region, by size."""
 
     specs: dict[str, sizes.Specs]  # only for sizes that the tables lack
@@ -28,7 +28,7 @@ class Listing(NamedTuple):
 
 
 def add_to(collection: Collection, context: Context) -> None:
-    """Never fails: a region with no listing keeps what its offers had, so that an outage changes nothing."""
+    """Add specs and restrictions to the offers. It never fails: a region with no listing keeps what it had."""
     due = sorted(region for region, reading in collection.readings.items() if reading.offers)
     if not due:
         return
@@ -42,7 +42,7 @@ def add_to(collection: Collection, context: Context) -> None:
         reading.offers = [_completed(o, listing, before.get((region, o.instance_name))) for o in reading.offers]
 
 
-def _completed(offer: Offer, listing: Listing | None, last: Offer | None) -> Offer:
+def _completed(offer: Offer, listing: RegionSizes | None, last: Offer | None) -> Offer:
     name = offer.instance_name
     changes: dict[str, Any] = {}
     if listing and name in listing.specs:
@@ -55,7 +55,7 @@ def _completed(offer: Offer, listing: Listing | None, last: Offer | None) -> Off
     return offer._replace(**changes) if changes else offer
 
 
-def _fetch(context: Context, regions: list[str]) -> tuple[dict[str, Listing], str]:
+def _fetch(context: Context, regions: list[str]) -> tuple[dict[str, RegionSizes], str]:
     """The listings that came in time, and why the others did not."""
     try:
         from gpuradar.providers.azure.sdk import Skus
@@ -68,9 +68,11 @@ def _fetch(context: Context, regions: list[str]) -> tuple[dict[str, Listing], st
     return _in_time(context, regions, lambda region: listing_of(skus.in_region(region), region))
 
 
-def _in_time(context: Context, regions: list[str], read: Callable[[str], Listing]) -> tuple[dict[str, Listing], str]:
+def _in_time(
+    context: Context, regions: list[str], read: Callable[[str], RegionSizes]
+) -> tuple[dict[str, RegionSizes], str]:
     waiting = deque(random.sample(regions, len(regions)))  # so that a short deadline starves no region for good
-    listings: dict[str, Listing] = {}
+    listings: dict[str, RegionSizes] = {}
     reasons: list[str] = []
 
     def work() -> None:
@@ -96,8 +98,8 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, ProviderError) else f"unexpected {type(error).__name__}"
 
 
-def listing_of(skus: Iterable[Any], region: str) -> Listing:
-    listing = Listing({}, set())
+def listing_of(skus: Iterable[Any], region: str) -> RegionSizes:
+    listing = RegionSizes({}, set())
     machines = 0
     for sku in skus:
         name = (sku.get("name") or "").strip()

@@ -31,7 +31,7 @@ _PROJECT_ID = re.compile(r"(?:[a-z0-9.-]{1,63}:)?[a-z0-9][a-z0-9-]{0,29}")
 
 
 def connect(http: Http, secrets: Mapping[str, str], *, default: bool = False) -> Account:
-    """Makes no request to Google. With `default`, application default credentials serve where `secrets` has none."""
+    """The account in `secrets` or, with `default`, in the application default credentials. It makes no request."""
     credentials, own_project = load(secrets, mirrored=bool(http.endpoint), default=default)
     project = secrets.get(PROJECT, "").strip() or own_project
     if not project:
@@ -92,7 +92,7 @@ class Account:
 
 
 class _Adapter(BaseAdapter):
-    """Every request of one client passes here."""
+    """Signs every request of one client, and holds it to our endpoint and deadline."""
 
     def __init__(self, account: Account, host: str, read: Callable[[Reply], bytes]) -> None:
         super().__init__()

@@ -12,8 +12,9 @@ from gpuradar.offers.regions import region_of
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.gcp.machines import AcceleratorType, MachineType, Shape, shape_of, with_cards
-from gpuradar.providers.gcp.rates import Rates
+from gpuradar.providers.gcp.rates import PartRates
 from gpuradar.providers.replies import describe
+from gpuradar.wording import first_few
 
 if TYPE_CHECKING:
     from gpuradar.providers.gcp.listings import Listings
@@ -27,7 +28,7 @@ NAMES_SHOWN = 6
 
 
 def collect(context: Context) -> Collection:
-    listings, reading, rates = _listings(context), Reading(), Rates()
+    listings, reading, rates = _listings(context), Reading(), PartRates()
     attachable: dict[tuple[str, str], AcceleratorType] = {}
     zones: dict[MachineType, list[str]] = defaultdict(list)  # a type is alike in most zones, so it is worked out once
     wanted = cache(lambda zone: context.wants(region_of(zone)))
@@ -75,7 +76,7 @@ def _listings(context: Context) -> Listings:
 
 
 def _read(name: str, rows: Iterable[Row], add: Callable[[Row], bool]) -> list[str]:
-    """Returns why rows were unreadable. Each list is judged alone, since one of its rows stands for many offers."""
+    """Add each row, and return the faults. Each list is judged alone, since one row stands for many offers."""
     good, bad = 0, []
     for row in rows:
         try:
@@ -89,7 +90,9 @@ def _read(name: str, rows: Iterable[Row], add: Callable[[Row], bool]) -> list[st
     return bad
 
 
-def _price(zones: Mapping[MachineType, list[str]], attachable: Attachable, rates: Rates, reading: Reading) -> list[str]:
+def _price(
+    zones: Mapping[MachineType, list[str]], attachable: Attachable, rates: PartRates, reading: Reading
+) -> list[str]:
     """Add the offers to `reading`, and return warnings about the accelerator machines that were left out."""
     unknown: set[str] = set()
     unpriced: set[str] = set()
@@ -121,8 +124,8 @@ def _shapes(
         yield shape, [zone for zone, accelerator in listed if accelerator and cards <= (accelerator.most or cards)]
 
 
-def _add_offers(shape: Shape, zones: list[str], rates: Rates, reading: Reading) -> bool:
-    """Whether every one of them had a price."""
+def _add_offers(shape: Shape, zones: list[str], rates: PartRates, reading: Reading) -> bool:
+    """Add the shape's offer in each zone and market, and return whether every one had a price."""
     complete = True
     for zone in zones:
         region = region_of(zone)
@@ -136,6 +139,4 @@ def _add_offers(shape: Shape, zones: list[str], rates: Rates, reading: Reading) 
 
 
 def _some(names: set[str]) -> str:
-    shown = [name[:40] for name in sorted(names)[:NAMES_SHOWN]]
-    more = len(names) - len(shown)
-    return ", ".join(shown) + (f" and {more} more" if more else "")
+    return first_few([name[:40] for name in sorted(names)], NAMES_SHOWN)

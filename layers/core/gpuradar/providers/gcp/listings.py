@@ -61,7 +61,7 @@ class Listings:
             yield from page.skus
 
     def machine_types(self, only: str = "") -> Iterator[tuple[str, Any]]:
-        """`only` asks Google for one type's rows, in place of some thirty pages."""
+        """Each zone and machine type's row. `only` asks for one type's rows, in place of some thirty pages."""
         return self._by_zone(compute_v1.MachineTypesClient, "machineTypes", lambda scope: scope.machines, only)
 
     def accelerator_types(self) -> Iterator[tuple[str, Any]]:

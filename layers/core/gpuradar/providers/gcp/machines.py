@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Offer
-from gpuradar.providers.gcp.rates import GB_PER_GIB, Rates
+from gpuradar.providers.gcp.rates import GB_PER_GIB, PartRates
 from gpuradar.providers.gcp.tables import Family, GpuMachine, attachments, family_of, gpu_machines
 
 NAME = "gcp"
@@ -70,8 +70,8 @@ class Shape(NamedTuple):
     parts: Mapping[str, Decimal]  # how many of each it bills
     on_demand: bool = True
 
-    def price(self, rates: Rates, region: str, spot: bool) -> Decimal | None:
-        """None if any part has no rate there: the sum of the others would be too low."""
+    def price(self, rates: PartRates, region: str, spot: bool) -> Decimal | None:
+        """The hourly price, or None if any part has no rate there: the sum of the others would be too low."""
         try:
             total = sum((rates.table[part, region, spot] * amount for part, amount in self.parts.items()), Decimal())
         except KeyError:

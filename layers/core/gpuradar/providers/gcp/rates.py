@@ -81,14 +81,14 @@ def part_of(description: str) -> tuple[str, bool] | None:
 
 
 @dataclass
-class Rates:
+class PartRates:
     """USD per hour for one core, GiB or card."""
 
     table: dict[tuple[str, str, bool], Decimal] = field(default_factory=dict)  # by part, region and spot
     foreign: int = 0  # SKUs that were not in USD
 
     def add(self, row: Any) -> bool:
-        """Whether the SKU prices a part. Raises ValueError if it cannot be read."""
+        """Note a SKU's rate, and return whether it prices a part. Raises ValueError if it cannot be read."""
         description = row.get("description") if isinstance(row, dict) else None
         if not isinstance(description, str):
             raise ValueError("a SKU with no description")

@@ -1,4 +1,4 @@
-"""The sum: how much memory one worker needs."""
+"""A workload, and the memory that one worker needs for it."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class Workload:
 
 
 class Need(NamedTuple):
-    """Bytes."""
+    """The memory that is needed, in bytes, by what it is for."""
 
     weights: float
     kv_cache: float = 0
@@ -84,7 +84,7 @@ def need(model: Model, workload: Workload, gpus: int = 1) -> Need:
 
 
 def _working_bytes(model: Model) -> int:
-    """Quantised weights are computed with in 16 bits."""
+    """The bytes of one value in a computation. Quantised weights are computed with in 16 bits."""
     return 4 if model.dtype and model.dtype.bits == 32 else 2
 
 
@@ -100,7 +100,7 @@ def _inference(model: Model, workload: Workload, gpus: int) -> Need:
 
 
 def _training(model: Model, workload: Workload, gpus: int) -> Need:
-    """Fully sharded, with AdamW and gradient checkpointing."""
+    """What training needs: fully sharded, with AdamW and gradient checkpointing."""
     shape, width = model.architecture, _working_bytes(model)
     if workload.task == "full":
         if model.dtype and model.dtype.quantised:
