@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-dep
 UV := .tools/uv/bin/uv pip install --quiet --no-deps
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo bench bench-scale cost test test-unit lint format setup clean
+.PHONY: run demo bench bench-scale cost test test-unit test-upgrade lint format setup clean
 
 run: .venv/.run ## Collect from the live clouds, alert and publish
 	@$(BIN)/gpuradar run $(ARGS)
@@ -23,6 +23,9 @@ test: setup ## Every test, the deployed stack on an emulator included
 
 test-unit: .venv/.dev ## The fast tests
 	$(BIN)/pytest -n 2 --dist loadfile tests/unit $(ARGS)
+
+test-upgrade: .venv/.dev .tools/sam/.ready .tools/emulator/.ready ## The first release's stack, upgraded on the emulator
+	$(BIN)/pytest tests/promises/test_upgrade.py $(ARGS)
 
 bench: .venv/.dev ## Reading the catalog, against gpuhunt
 	$(BIN)/python benchmarks/read_catalog.py $(ARGS)

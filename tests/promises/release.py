@@ -1,6 +1,7 @@
 """The source of a release, or of the working tree, run in processes of its own."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -52,6 +53,21 @@ class Release:
 
     def gpuradar(self, folder, *arguments, **variables):
         return self.python(folder, "-m", "gpuradar", *arguments, **variables)
+
+    def answer(self, folder, *arguments, **variables):
+        """The JSON of a command that has to succeed."""
+        done = self.gpuradar(folder, *arguments, "--json", **variables)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+
+def as_known_to(old, new):
+    """`new`, less the keys that have been added since `old`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: as_known_to(old[key], value) for key, value in new.items() if key in old}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(as_known_to, old, new))
+    return new
 
 
 WORKING_TREE = Release(ROOT)

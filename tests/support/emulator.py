@@ -108,14 +108,14 @@ def aws_client(environment, service):
 class Project:
     """A copy of the project, as a user has it after cloning."""
 
-    def __init__(self, folder, environment):
+    def __init__(self, folder, environment, source=ROOT):
         self.folder, self.environment = folder, environment
         self.built = folder / ".aws-sam/build"
         for name in PROJECT:
-            if (ROOT / name).is_dir():
-                shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
+            if (path := source / name).is_dir():
+                shutil.copytree(path, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
             else:
-                shutil.copy(ROOT / name, folder)
+                shutil.copy(path, folder)
 
     def sam(self, *arguments, environment=None, succeeds=True):
         done = subprocess.run(
