@@ -47,6 +47,7 @@ class Session:
 
     def run(self, line, when="", name="", **variables):
         done = self.release.gpuradar(self.folder, *shlex.split(line), **self.variables | variables)
+        print(f"gpuradar {line}: exit {done.returncode}\n{done.stderr}", end="")  # shown if the test fails
         facts = self.found[f"gpuradar {name or line}{when and f' ({when})'}"] = [f"exits {done.returncode}"]
         if done.stdout and "json" in line:
             facts += dict.fromkeys(keys(json.loads(done.stdout)))
