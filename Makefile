@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-dep
 UV := .tools/uv/bin/uv pip install --quiet --no-deps
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo bench bench-scale cost test test-unit test-upgrade lint format setup clean
+.PHONY: run demo bench bench-command bench-scale cost test test-unit test-upgrade lint format setup clean
 
 run: .venv/.run ## Collect from the live clouds, alert and publish
 	@$(BIN)/gpuradar run $(ARGS)
@@ -29,6 +29,9 @@ test-upgrade: .venv/.dev .tools/sam/.ready .tools/emulator/.ready ## The first r
 
 bench: .venv/.dev ## Reading the catalog, against gpuhunt
 	$(BIN)/python benchmarks/read_catalog.py $(ARGS)
+
+bench-command: .venv/.dev ## The query command's time, against the first release's
+	$(BIN)/python benchmarks/command_start.py $(ARGS)
 
 bench-scale: .venv/.dev ## Each step's time and memory at scale, against its function's limits
 	$(BIN)/python -m benchmarks.scale $(ARGS)

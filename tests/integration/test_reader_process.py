@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gpuradar.cli.app import COMMANDS
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu
 from tests.support.published import Store, serve
@@ -48,6 +49,33 @@ def test_help_and_a_query_import_no_cloud_sdk(folder, monkeypatch, arguments):
     imported = imported_by("from gpuradar.cli.app import main; main()", *arguments)
     assert "typer" in imported
     assert not imported & {"boto3", "botocore", "azure", "google", "slack_sdk", "requests"}
+
+
+@pytest.mark.parametrize("more", [[], ["--json"], ["--csv"], ["--gpu", "A100", "--max-price", "20", "--sort", "cpu"]])
+def test_a_query_imports_neither_pydantic_nor_rich_nor_another_command(folder, monkeypatch, more):
+    for name in ("FORCE_COLOR", "TTY_COMPATIBLE"):
+        monkeypatch.delenv(name, raising=False)
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import gpuradar.__main__"
+    command = [sys.executable, "-c", code, "query", "a100", "spot", "--store", folder, *more]
+    *printed, last = subprocess.check_output(command, text=True).splitlines()
+    modules = set(last.split())
+    assert "A100" in "".join(printed)
+    assert not modules & {"pydantic", "rich", "yaml", "gpuradar.config", "gpuradar.deployment", "gpuradar.pipeline"}
+    assert {name for names in COMMANDS.values() for name in names if f"gpuradar.cli.{name}" in modules} == {"query"}
+
+
+def test_every_command_has_its_help_without_the_extras():
+    code = """
+import contextlib, sys
+sys.modules.update(google=None, azure=None, aws_lambda_powertools=None)
+from gpuradar.cli.app import main
+for name in sys.argv[1:]:
+    with contextlib.suppress(SystemExit):
+        main([name, "--help"])
+"""
+    names = [name for names in COMMANDS.values() for name in names]
+    pages = subprocess.check_output([sys.executable, "-c", code, *names], text=True)
+    assert [name for name in names if f"gpuradar {name} [OPTIONS]" not in pages] == []
 
 
 @pytest.mark.parametrize("arguments", [["query"], ["query", "--csv"], ["query", "--json"], ["history", "--json"]])

@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
 from gpuradar import Catalog, InputError
 from gpuradar.cli import output
@@ -32,7 +33,8 @@ def store(gpuradar, tmp_path):
 
 def in_terminal(monkeypatch, width):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setattr(output.out, "_width", width)
+    terminal = Console(width=width, color_system=None, markup=False, soft_wrap=True)
+    monkeypatch.setattr(output, "_console", lambda _: terminal)
 
 
 @pytest.mark.parametrize(

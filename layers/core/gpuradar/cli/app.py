@@ -1,46 +1,89 @@
-"""The `gpuradar` command. Each command imports what it needs when it runs, so that the others start fast."""
+"""The `gpuradar` command. Only the module of the command that is named gets imported."""
 
-from __future__ import annotations
-
+import atexit
+import gc
 import io
 import logging
 import os
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from gpuradar.cli import (
-    backtest,
-    collect,
-    config,
-    dead_letters,
-    demo,
-    diff,
-    export,
-    find,
-    fit,
-    history,
-    invoice,
-    query,
-    report,
-    run,
-    secret,
-    status,
-    torchx,
-    versions,
-)
 from gpuradar.cli.output import FAILED, WRONG_INPUT, complain, say
+from gpuradar.cli.parsing import TextCommand
 from gpuradar.errors import GpuradarError, InputError
 
-app = typer.Typer(
-    help="Cloud GPU prices and stock: a versioned catalog, and alerts on what changes.",
-    epilog="Exit codes: 0 done, 1 failed, 2 wrong usage or input, 3 done in part.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # it would print local variables, keys among them
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+# Each command's help, by panel. The module of its name has a function of that name or, for a group, an `app`.
+COMMANDS = {
+    "Collect": {
+        "demo": "Watch an alert happen, offline, on a built-in sample cloud.",
+        "run": "Collect now, send the alerts and publish a version.",
+        "collect": "Write one provider's offers, as they are now, in gpuhunt's CSV columns. Uses no store.",
+        "status": "Show each provider's state, the watches and mutes from Slack, and any message that has not been "
+        "delivered.",
+        "secret": "Keep a provider's key, or a destination's secret, in a deployed stack.",
+    },
+    "Read the catalog": {
+        "query": "List offers, cheapest first: gpuradar query a100 spot 'us-*'\n\n"
+        "--sort takes price, price-per-gpu, gpu, gpu-count, gpu-memory, cpu, memory, provider or region.",
+        "history": "Chart the lowest price per GPU among the matching offers: gpuradar history a100 spot --since 30d",
+        "diff": "Show what changed between two versions, by default the last two.",
+        "versions": "List the catalog's versions, oldest first.",
+        "export": "Write the catalog for gpuhunt, dstack or SkyPilot, or as CSV or JSON.",
+        "report": "Write a web page of prices and their history, as one file that needs no server.",
+    },
+    "Alert": {
+        "backtest": "Show what the rules would have sent in the past. Sends nothing.",
+        "config": "Check, show, push and test the configuration.",
+        "dead-letters": "Messages that could not be delivered.",
+    },
+    "Tools": {
+        "fit": "List the cheapest offers that a model fits on.",
+        "torchx": "List named resources for TorchX, or write them as a package or a module.",
+        "invoice": "Bill a cluster's projects from OpenShift metrics. Exits 3 if some usage has no rate.",
+        "find": "List the GCP zones that offer a GPU machine, with price and quota. Only --create launches anything.",
+    },
+}
+GROUPS = ("secret", "config", "dead-letters")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting garbage at exit would take a tenth of a query's time
+    _set_up_logging()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no crash
+    try:
+        _app(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="gpuradar")
+    except GpuradarError as error:
+        complain(str(error))
+        sys.exit(WRONG_INPUT if isinstance(error, InputError) else FAILED)
+
+
+def _app(words: list[str]) -> typer.Typer:
+    """The named command, among empty ones that stand for the others in --help and "Did you mean"."""
+    named = next((word for word in words if not word.startswith("-")), None)  # no option before it takes a value
+    starts_with_command = any(word in commands for word in words[:1] for commands in COMMANDS.values())
+    app = typer.Typer(
+        callback=_options,
+        help="Cloud GPU prices and stock: a versioned catalog, and alerts on what changes.",
+        epilog="Exit codes: 0 done, 1 failed, 2 wrong usage or input, 3 done in part.",
+        no_args_is_help=True,
+        add_help_option=not starts_with_command,  # typer would import pydantic to find that it is absent
+        add_completion=False,
+        pretty_exceptions_enable=False,  # it would print local variables, keys among them
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for panel, commands in COMMANDS.items():
+        for name, text in commands.items():
+            module = import_module(f"gpuradar.cli.{name.replace('-', '_')}") if name == named else None
+            if name in GROUPS:
+                app.add_typer(module.app if module else typer.Typer(), name=name, help=text, rich_help_panel=panel)
+            else:
+                register = app.command(name, cls=TextCommand, help=text, rich_help_panel=panel)
+                register(getattr(module, name) if module else lambda: None)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -51,48 +94,10 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the release.")] = False,
 ) -> None:
     pass
-
-
-collecting = app.command(rich_help_panel="Collect")
-collecting(demo.demo)
-collecting(run.run)
-collecting(collect.collect)
-collecting(status.status)
-app.add_typer(secret.app, name="secret", rich_help_panel="Collect")
-
-reading = app.command(rich_help_panel="Read the catalog")
-reading(query.query)
-reading(history.history)
-reading(diff.diff)
-reading(versions.versions)
-reading(export.export)
-reading(report.report)
-
-app.command(rich_help_panel="Alert")(backtest.backtest)
-app.add_typer(config.app, name="config", rich_help_panel="Alert")
-app.add_typer(dead_letters.app, name="dead-letters", rich_help_panel="Alert")
-
-tools = app.command(rich_help_panel="Tools")
-tools(fit.fit)
-tools(torchx.torchx)
-tools(invoice.invoice)
-tools(find.find)
-
-
-def main(arguments: list[str] | None = None) -> None:
-    _set_up_logging()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no crash
-    try:
-        app(arguments, prog_name="gpuradar")
-    except GpuradarError as error:
-        complain(str(error))
-        sys.exit(WRONG_INPUT if isinstance(error, InputError) else FAILED)
 
 
 def _set_up_logging() -> None:

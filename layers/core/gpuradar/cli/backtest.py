@@ -1,22 +1,27 @@
 """gpuradar backtest"""
 
-from __future__ import annotations
-
 from collections import Counter
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, find_stack, load_config, reader
+from gpuradar.alerts.alert import Alert
+from gpuradar.alerts.rules import Rule
+from gpuradar.backtest import engine, sources
+from gpuradar.backtest.history_csv import read_history
+from gpuradar.catalog.layout import time_of
+from gpuradar.catalog.reader import Catalog
+from gpuradar.cli.deployments import find_stack, load_config
+from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, reader
 from gpuradar.cli.output import print_json, print_table, say
+from gpuradar.clock import utcnow
+from gpuradar.config.loader import find_file
 from gpuradar.errors import InputError
+from gpuradar.inputs.values import moment
+from gpuradar.notify.text import plain
 from gpuradar.wording import counted
-
-if TYPE_CHECKING:
-    from gpuradar.alerts.alert import Alert
-    from gpuradar.alerts.rules import Rule
 
 WEEK = timedelta(weeks=1)
 
@@ -32,15 +37,6 @@ def backtest(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what the rules would have sent in the past. Sends nothing."""
-    from gpuradar.backtest import engine, sources
-    from gpuradar.backtest.history_csv import read_history
-    from gpuradar.catalog.layout import time_of
-    from gpuradar.catalog.reader import Catalog
-    from gpuradar.clock import utcnow
-    from gpuradar.inputs.values import moment
-    from gpuradar.notify.text import plain
-
     rules = _rules(store, stack, config)
     start = moment(since, utcnow()) if since else None
     if history:
@@ -69,8 +65,6 @@ def backtest(
 
 def _rules(store: str | None, stack: str | None, config: Path | None) -> list[Rule]:
     """The file's, since trying a file before pushing it is the point; with no file, the stack's own."""
-    from gpuradar.config.loader import find_file
-
     found = find_stack(store, stack) if stack and not find_file(config) else None
     return found.deployment().rules() if found else list(load_config(config).rules)
 

@@ -1,15 +1,10 @@
 """A price over time, drawn in characters."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from gpuradar import wording
-
-if TYPE_CHECKING:
-    from gpuradar.catalog.history import History
+from gpuradar.catalog.history import History
 
 HEIGHT = 10
 NARROWEST = 34  # room for both dates

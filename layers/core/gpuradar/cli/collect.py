@@ -1,22 +1,27 @@
 """gpuradar collect"""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from gpuradar.catalog.exports import families, gpuhunt, saving
+from gpuradar.cli.deployments import load_config
 from gpuradar.cli.export import note_left_out
-from gpuradar.cli.options import ConfigOption, load_config
+from gpuradar.cli.options import ConfigOption
 from gpuradar.cli.output import IN_PART, note, warn
+from gpuradar.clock import Deadline
+from gpuradar.config.model import Config, known_provider
+from gpuradar.deployment.model import Deployment
 from gpuradar.errors import GpuradarError, InputError
+from gpuradar.offers.collection import EVERYWHERE
+from gpuradar.pipeline.collect.fetch import fetch
+from gpuradar.pipeline.collect.gate import Doubts, Verdict, judge
+from gpuradar.providers.registry import PROVIDERS
+from gpuradar.store.folder import FolderBlobs
+from gpuradar.store.sqlite import SqliteTable
 from gpuradar.wording import counted
-
-if TYPE_CHECKING:
-    from gpuradar.config.model import Config
-    from gpuradar.pipeline.collect.gate import Verdict
 
 SECONDS = 3600  # no later run finishes this one, so it gets longer than a step of the pipeline
 
@@ -27,10 +32,6 @@ def collect(
     no_filter: Annotated[bool, typer.Option("--no-filter", help="Keep every CPU family, not only the common.")] = False,
     config: ConfigOption = None,
 ) -> None:
-    """Write one provider's offers, as they are now, in gpuhunt's CSV columns. Uses no store."""
-    from gpuradar.catalog.exports import families, gpuhunt, saving
-    from gpuradar.config.model import known_provider
-
     try:
         name = known_provider(provider)
     except ValueError as error:
@@ -54,14 +55,6 @@ def collect(
 
 
 def _fetch(name: str, config: Config) -> Verdict:
-    from gpuradar.clock import Deadline
-    from gpuradar.deployment.model import Deployment
-    from gpuradar.pipeline.collect.fetch import fetch
-    from gpuradar.pipeline.collect.gate import Doubts, judge
-    from gpuradar.providers.registry import PROVIDERS
-    from gpuradar.store.folder import FolderBlobs
-    from gpuradar.store.sqlite import SqliteTable
-
     deployment = Deployment(FolderBlobs(os.devnull), SqliteTable(Path(":memory:")), config)  # `fetch` uses neither
     keys = deployment.secrets.names()
     by_default = name == "gcp" and "GCP_PROJECT_ID" in keys  # all that gpuhunt needs, after `gcloud auth`
@@ -74,8 +67,6 @@ def _fetch(name: str, config: Config) -> Verdict:
 
 
 def _report_failures(name: str, verdict: Verdict) -> None:
-    from gpuradar.offers.collection import EVERYWHERE
-
     lines = [
         f"{name if scope == EVERYWHERE else f'{name} {scope}'} failed: {failure.reason}"
         for scope, failure in sorted(verdict.failures.items())

@@ -1,29 +1,27 @@
 """gpuradar config check | show | push | test | unwatch"""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+import yaml
 
-from gpuradar.cli.options import (
-    ConfigOption,
-    JsonOption,
-    StackOption,
-    StoreOption,
-    need_stack,
-    open_deployment,
-)
+from gpuradar.cli.deployments import need_stack, open_deployment
+from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, note, print_json, say, warn
+from gpuradar.config.advice import advice
+from gpuradar.config.loader import DEFAULT_FILE, MAX_BYTES, STORED, find_file, parse
+from gpuradar.config.model import Config
+from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
+from gpuradar.inputs.text import read_text
+from gpuradar.pipeline.notify.destination_checks import try_destinations, unready_destinations
+from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state import watches
+from gpuradar.state.watches import stored
 from gpuradar.wording import counted
 
-if TYPE_CHECKING:
-    from gpuradar.config.model import Config
-    from gpuradar.deployment.model import Deployment
-
-app = typer.Typer(help="Check, show, push and test the configuration.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 FileArgument = Annotated[Path | None, typer.Argument(help="The same as --config.", show_default=False)]
 
@@ -52,10 +50,6 @@ def show(
     config: ConfigOption = None, store: StoreOption = None, stack: StackOption = None, as_json: JsonOption = False
 ) -> None:
     """Print the configuration in force, with its defaults filled in."""
-    import yaml
-
-    from gpuradar.state.watches import stored
-
     deployment = open_deployment(store, stack, config)
     settings = _settings(deployment.config)
     if as_json:
@@ -71,9 +65,6 @@ def push(
     file: FileArgument = None, config: ConfigOption = None, store: StoreOption = None, stack: StackOption = None
 ) -> None:
     """Validate the file, then make it a deployed stack's configuration, from its next tick."""
-    from gpuradar.config.loader import MAX_BYTES, STORED, parse
-    from gpuradar.inputs.text import read_text
-
     path = _file(file or config)
     text = read_text(path, limit=MAX_BYTES)
     settings = parse(text, str(path))
@@ -88,8 +79,6 @@ def try_out(
     config: ConfigOption = None, store: StoreOption = None, stack: StackOption = None, as_json: JsonOption = False
 ) -> None:
     """Send a test message to each destination, and to each channel that a rule names."""
-    from gpuradar.pipeline.notify.destination_checks import try_destinations
-
     results = try_destinations(open_deployment(store, stack, config))
     if as_json:
         print_json([{"destination": name, "ok": error is None, "error": error} for name, error in results.items()])
@@ -107,8 +96,6 @@ def unwatch(
     stack: StackOption = None,
 ) -> None:
     """Remove watches that were added with /gpu, such as those of an archived channel."""
-    from gpuradar.state import watches
-
     table, names = open_deployment(store, stack, None).table, list(dict.fromkeys(names))
     if unknown := [name for name in names if not watches.exists(table, name)]:
         raise InputError(f"no watch is called {unknown[0]!r}: `gpuradar status` lists them")
@@ -117,8 +104,6 @@ def unwatch(
 
 
 def _file(given: Path | None) -> Path:
-    from gpuradar.config.loader import DEFAULT_FILE, find_file
-
     path = find_file(given)
     if path is None:
         raise InputError(f"there is no {DEFAULT_FILE} here. `gpuradar config show` prints the defaults to start from.")
@@ -126,9 +111,6 @@ def _file(given: Path | None) -> Path:
 
 
 def _warn(deployment: Deployment) -> list[str]:
-    from gpuradar.config.advice import advice
-    from gpuradar.pipeline.notify.destination_checks import unready_destinations
-
     warnings = advice(deployment.config, deployment.secrets.names()) + unready_destinations(deployment)
     for warning in warnings:
         warn(warning)
@@ -137,8 +119,6 @@ def _warn(deployment: Deployment) -> list[str]:
 
 def _settings(config: Config) -> dict[str, Any]:
     """Valid as gpuradar.yaml, and meaning the same."""
-    from gpuradar.providers.registry import PROVIDERS
-
     written = config.model_dump(mode="json", exclude_none=True)
     written["rules"] = [rule.settings() for rule in config.rules]
     written["providers"] = {

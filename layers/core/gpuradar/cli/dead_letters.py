@@ -1,23 +1,21 @@
 """gpuradar dead-letters list | resend | discard"""
 
-from __future__ import annotations
-
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, open_deployment
+from gpuradar.cli.deployments import open_deployment
+from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, age, print_json, print_table, say, warn
 from gpuradar.clock import Deadline
+from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
+from gpuradar.pipeline.notify import deliver
+from gpuradar.state.outbox import Message
 from gpuradar.wording import counted
 
-if TYPE_CHECKING:
-    from gpuradar.deployment.model import Deployment
-    from gpuradar.state.outbox import Message
-
-app = typer.Typer(help="Messages that could not be delivered.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 RESEND_SECONDS = 300
 IdsArgument = Annotated[list[str] | None, typer.Argument(help="Alert ids, from `list`.", show_default=False)]
@@ -46,8 +44,6 @@ def resend(
     as_json: JsonOption = False,
 ) -> None:
     """Send them again, once the cause is mended: all of them, or those named."""
-    from gpuradar.pipeline.notify import deliver
-
     deployment = open_deployment(store, stack, config)
     entries = _chosen(deployment, ids)
     for entry in entries:

@@ -1,7 +1,5 @@
 """gpuradar demo"""
 
-from __future__ import annotations
-
 import os
 import shlex
 import tempfile
@@ -9,9 +7,15 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.panel import Panel
+from rich.text import Text
 
-from gpuradar.cli.output import out, say
+from gpuradar.cli.output import console, say
+from gpuradar.demo.story import ROUNDS, play
 from gpuradar.errors import InputError
+from gpuradar.notify.text import plain
+from gpuradar.store.folder import FolderBlobs
+from gpuradar.web import site
 from gpuradar.wording import counted
 
 
@@ -20,15 +24,6 @@ def demo(
         Path | None, typer.Option(help="An empty folder for the sample catalog.", show_default="a temporary one")
     ] = None,
 ) -> None:
-    """Watch an alert happen, offline, on a built-in sample cloud."""
-    from rich.panel import Panel
-    from rich.text import Text
-
-    from gpuradar.demo.story import ROUNDS, play
-    from gpuradar.notify.text import plain
-    from gpuradar.store.folder import FolderBlobs
-    from gpuradar.web import site
-
     if store and store.exists() and (store.is_file() or any(store.iterdir())):
         raise InputError(f"{store} is not an empty folder, and sample prices must not mix with real ones")
     folder = store or Path(tempfile.mkdtemp(prefix="gpuradar-demo-"))
@@ -42,7 +37,7 @@ def demo(
         say(f"Day {number} of {len(ROUNDS)}. {played.story} {played.offers} offers, {alerts}.")
         for alert in played.alerts:
             panel = Panel(Text(plain(alert, limit=3)), title="Slack (sample prices)", title_align="left", expand=False)
-            out.print(panel, soft_wrap=False)
+            console().print(panel, soft_wrap=False)
     say(f"\nQuery the sample catalog:  gpuradar query --gpu A100 --store {shlex.quote(str(folder))}")
     say("Collect real prices:       gpuradar run")
     say(f"Open the sample web page:  {folder.expanduser().absolute() / site.PAGE}")

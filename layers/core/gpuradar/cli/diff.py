@@ -1,22 +1,18 @@
 """gpuradar diff"""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gpuradar import wording
+from gpuradar.catalog.diff import Changed, Diff
 from gpuradar.cli.filter_options import open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table
 from gpuradar.cli.query import OFFER_COLUMNS, TABLE_ROWS, WHERE, describe, per_gpu
 from gpuradar.offers.filters import Filters
 from gpuradar.wording import STOCK
-
-if TYPE_CHECKING:
-    from gpuradar.catalog.diff import Changed, Diff
 
 _PRICE_FIELDS = ("price", "native_price")
 
@@ -31,7 +27,6 @@ def diff(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what changed between two versions, by default the last two."""
     found = open_catalog(store, stack, new).diff(old, **filters)
     if as_json:
         print_json(_document(found))

@@ -1,28 +1,25 @@
 """gpuradar export"""
 
-from __future__ import annotations
-
 import hashlib
 import sys
 from collections import Counter
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from gpuradar.catalog.exports import gpuhunt, saving, skypilot, tables
+from gpuradar.catalog.exports.bundle import Bundle
 from gpuradar.catalog.privacy import is_private, public
+from gpuradar.catalog.reader import Catalog
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption, store_location
 from gpuradar.cli.output import note, print_json, warn
 from gpuradar.errors import GpuradarError, InputError
 from gpuradar.offers.filters import Filters
+from gpuradar.offers.offer import Offer
 from gpuradar.wording import counted
-
-if TYPE_CHECKING:
-    from gpuradar.catalog.exports.bundle import Bundle
-    from gpuradar.catalog.reader import Catalog
-    from gpuradar.offers.offer import Offer
 
 STANDARD_OUTPUT = Path("-")
 
@@ -54,9 +51,6 @@ def export(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the catalog for gpuhunt, dstack or SkyPilot, or as CSV or JSON."""
-    from gpuradar.catalog.exports import saving, tables
-
     is_table = form in (Format.CSV, Format.JSON)
     output = output or (STANDARD_OUTPUT if is_table else Path(f"{form}-export"))
     if output == STANDARD_OUTPUT and not is_table:
@@ -101,8 +95,6 @@ def _public(catalog: Catalog, offers: list[Offer]) -> list[Offer]:
 
 
 def _bundle(form: Format, catalog: Catalog, offers: list[Offer], *, filtered: bool) -> Bundle:
-    from gpuradar.catalog.exports import gpuhunt, skypilot, tables
-
     if form == Format.SKYPILOT:
         return skypilot.catalogs(offers, catalog.query(provider=["aws", "gcp"]) if filtered else ())
     # A running client does not notice other rows under a version that it has.

@@ -5,23 +5,24 @@ def export(filters: Filters, version: VersionOption = None, store: StoreOption =
     offers = open_catalog(store, stack, version).query(**filters)
 """
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable, Container, Iterable, Mapping
 from functools import cache, wraps
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 import typer
 
+from gpuradar.catalog.reader import Catalog
 from gpuradar.cli.options import reader, split
 from gpuradar.cli.output import warn
 from gpuradar.errors import GpuradarError, InputError
+from gpuradar.inputs import values
+from gpuradar.inputs.spelling import did_you_mean, fold, quoted
+from gpuradar.offers.accelerators import models
 from gpuradar.offers.filters import CHOICES, Filter, Filters
-
-if TYPE_CHECKING:
-    from gpuradar.catalog.reader import Catalog
+from gpuradar.offers.words import WordError, combine, parse
+from gpuradar.providers.registry import PROVIDERS
 
 Command = Callable[..., None]
 Names = Callable[[], Mapping[str, Iterable[str]]]
@@ -59,8 +60,6 @@ _BOUNDS = {
 
 def open_catalog(store: str | None, stack: str | None, version: str | None = None) -> Catalog:
     """A catalog whose warnings are printed as the command's own."""
-    from gpuradar.catalog.reader import Catalog
-
     return Catalog(reader(store, stack), version, warn=warn)
 
 
@@ -120,8 +119,6 @@ def _parameters() -> dict[str, inspect.Parameter]:
 
 def _names(given: Mapping[str, Any]) -> Mapping[str, Iterable[str]]:
     """Read only for a word that our tables lack, such as Azure's `eastus`."""
-    from gpuradar.catalog.reader import Catalog
-
     try:
         return Catalog(
             reader(given.get("store"), given.get("stack")), given.get("version"), warn=lambda _: None
@@ -133,8 +130,6 @@ def _names(given: Mapping[str, Any]) -> Mapping[str, Iterable[str]]:
 
 
 def _read(typed: dict[str, Any], names: Names) -> Filters:
-    from gpuradar.offers.words import combine
-
     said = typed.pop("words", None) or []
     if typed.pop("in_stock", None):
         said = [*said, "in-stock"]
@@ -155,9 +150,6 @@ def _read(typed: dict[str, Any], names: Names) -> Filters:
 
 
 def _words(said: list[str], names: Names) -> Filters:
-    from gpuradar.offers.words import WordError, parse
-    from gpuradar.providers.registry import PROVIDERS
-
     try:
         return parse(said, PROVIDERS)
     except WordError:
@@ -166,8 +158,6 @@ def _words(said: list[str], names: Names) -> Filters:
 
 def _gpus(values: list[str], names: Names) -> Filters:
     """A name that is not understood is looked for as it is: a provider may list a model that our table lacks."""
-    from gpuradar.offers.words import WordError, combine, parse
-
     understood, raw = [], []
     for value in values:
         try:
@@ -187,9 +177,6 @@ def _gpus(values: list[str], names: Names) -> Filters:
 
 
 def provider_named(word: str, names: Names) -> str:
-    from gpuradar.inputs.spelling import fold
-    from gpuradar.providers.registry import PROVIDERS
-
     for provider in PROVIDERS.values():
         if fold(word) in (provider.name, fold(provider.title)):
             return provider.name
@@ -197,15 +184,11 @@ def provider_named(word: str, names: Names) -> str:
 
 
 def _choice(name: str, word: str) -> str:
-    from gpuradar.offers.accelerators import models
-
     choices = {model.vendor for model in models().values()} if name == "gpu_vendor" else CHOICES.get(name)
     return _one_of(_LISTS[name][0][0], word, choices) if choices else word
 
 
 def _one_of(flag: str, word: str, choices: Iterable[str]) -> str:
-    from gpuradar.inputs.spelling import did_you_mean, quoted
-
     known = sorted(choices)
     if word.lower() not in known:
         hint = did_you_mean(word, known) or f" Choose from: {', '.join(known)}."
@@ -214,8 +197,6 @@ def _one_of(flag: str, word: str, choices: Iterable[str]) -> str:
 
 
 def _bound(name: str, text: str) -> object:
-    from gpuradar.inputs import values
-
     flag, unit = f"--{name.replace('_', '-')}", _BOUNDS[name[4:]][0]
     if name.endswith("gpu_count") and (share := re.fullmatch(r"(\d\d?)/([1-9]\d?)", text)):
         return int(share[1]) / int(share[2])

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
 
-from gpuradar.cli.options import JsonOption, StackOption, StoreOption, reader, split, store_location
+from gpuradar.catalog.reader import Catalog
+from gpuradar.cli import find_steps
+from gpuradar.cli.options import DEFAULT_STORE, JsonOption, StackOption, StoreOption, reader, split, store_location
 from gpuradar.cli.output import note, print_json, warn
 from gpuradar.errors import GpuradarError, InputError
-
-if TYPE_CHECKING:
-    from gpuradar.catalog.reader import Catalog
-    from gpuradar.launch.request import Request
+from gpuradar.inputs import values
+from gpuradar.launch.records import FOLDER, Records
+from gpuradar.launch.request import GPU_CONFIG, Request, read_gpu_config
 
 SELECTORS = ("project", "name", "machine_type", "zones")  # the flags that narrow --delete
 
@@ -63,12 +65,6 @@ def find(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the GCP zones that offer a GPU machine, with price and quota. Only --create launches anything."""
-    from gpuradar.cli import find_steps
-    from gpuradar.inputs import values
-    from gpuradar.launch.records import FOLDER, Records
-    from gpuradar.launch.request import GPU_CONFIG
-
     if gpu and (counted := re.fullmatch(r"(.+):(\d{1,3})", gpu)):  # as `query` takes it
         if gpus not in (None, int(counted[2])):
             raise InputError(f"--gpu {gpu} and --gpus {gpus} disagree. Give one count.")
@@ -139,10 +135,6 @@ def _option(key: str) -> str:
 
 
 def _request(file: Path | None, flags: dict[str, Any]) -> Request:
-    from pydantic import ValidationError
-
-    from gpuradar.launch.request import Request, read_gpu_config
-
     from_file = read_gpu_config(file).model_dump(exclude_unset=True) if file else {}
     try:
         return Request.model_validate(from_file | flags)
@@ -154,9 +146,6 @@ def _request(file: Path | None, flags: dict[str, Any]) -> Request:
 
 def _catalog(store: str | None, stack: str | None) -> Catalog | None:
     """None where it cannot be read, since the billing API has the same prices."""
-    from gpuradar.catalog.reader import Catalog
-    from gpuradar.cli.options import DEFAULT_STORE
-
     try:
         return Catalog(reader(store, stack), warn=warn)
     except InputError:

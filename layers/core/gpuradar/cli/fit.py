@@ -1,22 +1,21 @@
 """gpuradar fit"""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar, cast
+from typing import Annotated, TypeVar, cast
 
 import typer
 
-from gpuradar import wording
+from gpuradar import sizing, wording
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, complain, note, print_json, print_table, say
 from gpuradar.cli.query import OFFER_COLUMNS, WHERE, describe
 from gpuradar.errors import InputError
+from gpuradar.inputs import values
 from gpuradar.offers.filters import Filters
-
-if TYPE_CHECKING:
-    from gpuradar.sizing import Fit, Placement
+from gpuradar.sizing import Fit, Placement, quantities
+from gpuradar.sizing.quantities import gib, short_count
+from gpuradar.sizing.workload import Task
 
 T = TypeVar("T")
 
@@ -55,12 +54,6 @@ def fit(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the cheapest offers that a model fits on."""
-    from gpuradar import sizing
-    from gpuradar.inputs import values
-    from gpuradar.sizing import quantities
-    from gpuradar.sizing.workload import Task
-
     workload = sizing.Workload(
         task=cast(Task, task.lower()),
         context=None if context is None else _read("--context", quantities.tokens, context),
@@ -103,8 +96,6 @@ def _show(result: Fit, limit: int) -> None:
 
 
 def _show_sum(result: Fit) -> None:
-    from gpuradar.sizing.quantities import gib, short_count
-
     model, work, best = result.model, result.workload, result.best
     facts = (
         f"{short_count(model.parameters)} parameters" + (f" in {model.dtype.name}" if model.dtype else ""),
@@ -120,8 +111,6 @@ def _show_sum(result: Fit) -> None:
 
 
 def _show_offers(result: Fit, limit: int) -> None:
-    from gpuradar.sizing.quantities import gib
-
     cheapest: dict[tuple[object, ...], Placement] = {}
     for placed in result.offers:  # or one machine's many regions would fill the table
         offer = placed.offer

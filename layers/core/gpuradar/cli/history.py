@@ -1,23 +1,20 @@
 """gpuradar history"""
 
-from __future__ import annotations
-
 import sys
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from rich.progress import Progress
 
 from gpuradar import wording
+from gpuradar.catalog.history import History, Point
 from gpuradar.cli.chart import draw
 from gpuradar.cli.filter_options import open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
-from gpuradar.cli.output import err, note, out, print_json, say
+from gpuradar.cli.output import console, note, print_json, say
 from gpuradar.cli.query import why_empty
 from gpuradar.offers.filters import Filters
-
-if TYPE_CHECKING:
-    from gpuradar.catalog.history import History, Point
 
 WIDEST = 110
 
@@ -32,10 +29,7 @@ def history(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Chart the lowest price per GPU among the matching offers: gpuradar history a100 spot --since 30d"""
-    from rich.progress import Progress
-
-    catalog = open_catalog(store, stack)
+    catalog, err = open_catalog(store, stack), console(stderr=True)
     bars = Progress(console=err, transient=True, redirect_stdout=False)
     task = bars.add_task("Reading versions", total=None)
     if err.is_terminal:
@@ -81,7 +75,7 @@ def _json(point: Point | None) -> dict[str, object] | None:
 def _print(found: History, low: Point, high: Point, last: str) -> None:
     per_gpu = all(point.offer.price_per_gpu for point in found.points if point.offer)
     say(f"Lowest price, in USD per {'GPU and ' if per_gpu else ''}hour. Times are UTC.", "bold")
-    say("\n".join(draw(found, min(out.width, WIDEST), plain=not out.encoding.startswith("utf"))) + "\n")
+    say("\n".join(draw(found, min(console().width, WIDEST), plain=not console().encoding.startswith("utf"))) + "\n")
     for title, point in (("low", low), ("high", high), (last, found.current)):
         if point and point.offer and point.price:
             offer = point.offer

@@ -1,10 +1,8 @@
 """gpuradar invoice"""
 
-from __future__ import annotations
-
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +10,7 @@ from gpuradar.cli.filter_options import VersionOption, open_catalog, provider_na
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption, split
 from gpuradar.cli.output import IN_PART, complain, print_json, print_table, say, warn
 from gpuradar.errors import InputError
-
-if TYPE_CHECKING:
-    from gpuradar.invoice import Comparison, Invoice
+from gpuradar.invoice import Comparison, Invoice, bill, compare, write_reports
 
 NODE_MAP = Path("gpu_node_map.json")
 
@@ -50,9 +46,6 @@ def invoice(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Bill a cluster's projects from OpenShift metrics. Exits 3 if some usage has no rate."""
-    from gpuradar.invoice import bill, compare, write_reports
-
     if (spot or provider or version) and not comparing:
         raise InputError("--spot, --provider and --version choose the offers to compare with: add --compare")
     catalog = open_catalog(store, stack, version) if comparing else None

@@ -3,25 +3,38 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import textwrap
 from collections.abc import Container, Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
-
-from rich.console import Console
+from functools import cache
+from typing import TYPE_CHECKING
 
 from gpuradar.clock import stamp, utcnow
 from gpuradar.wording import clean, span
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
 FAILED, WRONG_INPUT, IN_PART, INTERRUPTED = 1, 2, 3, 130
 
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+def console(*, stderr: bool = False) -> Console:
+    """The one rich console of standard output, or of standard error."""
+    return _console(stderr)
+
+
+@cache
+def _console(stderr: bool) -> Console:
+    from rich.console import Console  # slow to import, and plain text does without
+
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
 
 
 def note(text: str, style: str | None = None) -> None:
-    err.print(_printable(text), style=style)
+    _print(text, style, stderr=True)
 
 
 def warn(text: str) -> None:
@@ -33,7 +46,7 @@ def complain(text: str) -> None:
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    out.print(_printable(text), style=style)
+    _print(text, style, stderr=False)
 
 
 def print_json(document: object) -> None:
@@ -49,18 +62,18 @@ def print_table(
     """
     lines = [list(header), *([clean(cell) for cell in row] for row in rows)]
     text = _aligned(lines, right)
-    if not (below and sys.stdout.isatty() and max(map(len, text)) > out.width):
-        out.print(text[0], style="bold")
+    if not (below and sys.stdout.isatty() and max(map(len, text)) > console().width):
+        say(text[0], "bold")
         sys.stdout.write("".join(f"{line}\n" for line in text[1:]))
         return
     upper = _aligned(
         [[c for c, title in zip(line, header, strict=True) if title not in below] for line in lines], right
     )
     for number, (first, line) in enumerate(zip(upper, lines, strict=True)):
-        out.print(first, style=None if number else "bold")
+        say(first, None if number else "bold")
         second = ", ".join(filter(None, (line[header.index(title)] for title in below)))
-        for part in textwrap.wrap(second, max(out.width - 2, 1), break_long_words=False, break_on_hyphens=False):
-            out.print(f"  {part}", style="dim" if number else "bold")
+        for part in textwrap.wrap(second, max(console().width - 2, 1), break_long_words=False, break_on_hyphens=False):
+            say(f"  {part}", "dim" if number else "bold")
 
 
 def _aligned(lines: list[list[str]], right: Container[str]) -> list[str]:
@@ -73,8 +86,13 @@ def age(moment: datetime | None) -> str:
     return span(utcnow() - moment) if moment else "-"
 
 
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+def _print(text: str, style: str | None, *, stderr: bool) -> None:
+    text = "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+    stream = sys.stderr if stderr else sys.stdout
+    if stream is None or stream.isatty() or "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ:
+        console(stderr=stderr).print(text, style=style)
+    else:
+        print(f"{text}\n", end="", file=stream, flush=True)  # in one write, since threads print too
 
 
 def _as_json(value: object) -> object:

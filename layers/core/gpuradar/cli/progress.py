@@ -1,13 +1,11 @@
 """Shows a run as it goes: bars on a terminal, and a line for each provider as it ends."""
 
-from __future__ import annotations
-
 import threading
 from contextlib import nullcontext
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
-from gpuradar.cli.output import err, note, warn
+from gpuradar.cli.output import console, note, warn
 from gpuradar.deployment.model import Deployment
 from gpuradar.pipeline.collect import Outcome
 from gpuradar.pipeline.run import Report, Watcher, run
@@ -25,6 +23,7 @@ def run_with_progress(deployment: Deployment, providers: list[str] | None) -> Re
         MofNCompleteColumn(),
         TimeElapsedColumn(),
     )
+    err = console(stderr=True)
     bars = Progress(*columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False)
     tasks: dict[str, TaskID] = {}
     lock = threading.Lock()

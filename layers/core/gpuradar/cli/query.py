@@ -5,11 +5,15 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from gpuradar import wording
+from gpuradar.catalog import rows
+from gpuradar.catalog.exports.tables import table
+from gpuradar.catalog.reader import Catalog
+from gpuradar.catalog.search import WhyEmpty
 from gpuradar.cli.filter_options import VersionOption, open_catalog, spell, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table
@@ -19,9 +23,6 @@ from gpuradar.offers import best
 from gpuradar.offers.filters import Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.wording import span
-
-if TYPE_CHECKING:
-    from gpuradar.catalog.reader import Catalog
 
 TABLE_ROWS = 20
 OFFER_COLUMNS = ("PROVIDER", "INSTANCE", "PLACE", "MARKET", "HARDWARE")
@@ -77,10 +78,6 @@ def query(
     as_json: JsonOption = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print every match as CSV.")] = False,
 ) -> None:
-    """List offers, cheapest first: gpuradar query a100 spot 'us-*'
-
-    --sort takes price, price-per-gpu, gpu, gpu-count, gpu-memory, cpu, memory, provider or region.
-    """
     if as_json and as_csv:
         raise InputError("give --json or --csv, not both")
     order = Sort.named(sort) if sort else Sort.PRICE
@@ -115,8 +112,6 @@ def per_gpu(offer: Offer) -> str:
 
 def why_empty(catalog: Catalog, filters: Filters) -> str:
     """The account of an empty result, in the command's options."""
-    from gpuradar.catalog.search import WhyEmpty
-
     given: dict[str, Any] = dict(filters)
     if not given or not catalog.providers:
         return "The catalog has no offers that can be read from here."
@@ -146,9 +141,6 @@ def _sorted(offers: list[Offer], sort: Sort, reverse: bool) -> list[Offer]:
 
 
 def _print_csv(catalog: Catalog, offers: list[Offer]) -> None:
-    from gpuradar.catalog import rows
-    from gpuradar.catalog.exports.tables import table
-
     lines = ([*rows.cells(offer), stamp(catalog.checked_at(offer))] for offer in offers)
     sys.stdout.flush()
     sys.stdout.buffer.write(table((*rows.COLUMNS, "checked_at"), lines))

@@ -1,20 +1,23 @@
 """gpuradar report"""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from gpuradar.cli.options import JsonOption, StackOption, StoreOption, find_stack, reader, store_location
+from gpuradar.catalog.exports.saving import check_place, save
+from gpuradar.cli.deployments import find_stack
+from gpuradar.cli.options import JsonOption, StackOption, StoreOption, reader, store_location
 from gpuradar.cli.output import print_json, say, warn
+from gpuradar.deployment.model import SQLITE_FILE
 from gpuradar.errors import InputError
+from gpuradar.state.outbox import Outbox
+from gpuradar.store.blobs import BlobReader
+from gpuradar.store.folder import FolderBlobs
+from gpuradar.store.sqlite import SqliteTable
+from gpuradar.web import site
+from gpuradar.web.page import MARK
 from gpuradar.wording import counted
-
-if TYPE_CHECKING:
-    from gpuradar.state.outbox import Outbox
-    from gpuradar.store.blobs import BlobReader
 
 
 def report(
@@ -29,10 +32,6 @@ def report(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a web page of prices and their history, as one file that needs no server."""
-    from gpuradar.catalog.exports.saving import check_place, save
-    from gpuradar.web import site
-
     path = output.expanduser()
     if path.suffix.lower() != ".html" or path.is_dir():
         path /= "index.html"
@@ -54,11 +53,6 @@ def report(
 
 def _open(store: str | None, stack: str | None) -> tuple[BlobReader, Outbox | None]:
     """A store that is given by its URL has no table to read alerts from."""
-    from gpuradar.deployment.model import SQLITE_FILE
-    from gpuradar.state.outbox import Outbox
-    from gpuradar.store.folder import FolderBlobs
-    from gpuradar.store.sqlite import SqliteTable
-
     if stack and (found := find_stack(store, stack)):
         outbox = found.deployment().outbox
         return outbox.blobs, outbox
@@ -69,8 +63,6 @@ def _open(store: str | None, stack: str | None) -> tuple[BlobReader, Outbox | No
 
 
 def _is_foreign(path: Path) -> bool:
-    from gpuradar.web.page import MARK
-
     try:
         with path.open("rb") as file:
             return MARK not in file.read(200)

@@ -1,35 +1,28 @@
 """gpuradar run"""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from gpuradar.cli.options import (
-    ConfigOption,
-    JsonOption,
-    ProvidersOption,
-    StackOption,
-    StoreOption,
-    open_deployment,
-    split,
-)
-from gpuradar.cli.output import FAILED, IN_PART, INTERRUPTED, complain, err, note, out, print_json, say, warn
+from gpuradar.alerts.alert import Alert
+from gpuradar.catalog.layout import time_of
+from gpuradar.cli.deployments import open_deployment
+from gpuradar.cli.options import ConfigOption, JsonOption, ProvidersOption, StackOption, StoreOption, split
+from gpuradar.cli.output import FAILED, IN_PART, INTERRUPTED, complain, console, note, print_json, say, warn
+from gpuradar.cli.progress import run_what_is_due, run_with_progress
+from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
+from gpuradar.notify.text import plain
+from gpuradar.pipeline.run import Report
+from gpuradar.pipeline.scheduler import keep_ticking
 from gpuradar.store.errors import StoreError
+from gpuradar.web.site import PAGE
 from gpuradar.wording import counted
-
-if TYPE_CHECKING:
-    from datetime import datetime
-
-    from gpuradar.alerts.alert import Alert
-    from gpuradar.deployment.model import Deployment
-    from gpuradar.pipeline.run import Report
 
 
 def run(
@@ -40,19 +33,13 @@ def run(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Collect now, send the alerts and publish a version."""
-    from gpuradar.cli.progress import run_with_progress
-    from gpuradar.notify.text import plain
-    from gpuradar.pipeline.scheduler import keep_ticking
-    from gpuradar.web.site import PAGE
-
     if watch and as_json:
         raise InputError("--json prints one document, and --watch never ends: give only one of them")
     deployment = open_deployment(store, stack, config, create=True)
 
     def show(alert: Alert) -> None:
         # On a terminal, only the console that draws the bars can print without leaving one behind.
-        (err if as_json or (sys.stdout.isatty() and sys.stderr.isatty()) else out).print(f"\n{plain(alert)}\n")
+        console(stderr=as_json or (sys.stdout.isatty() and sys.stderr.isatty())).print(f"\n{plain(alert)}\n")
 
     deployment.show, started = show, deployment.clock()
     try:
@@ -81,8 +68,6 @@ def exit_code(report: Report) -> int:
 
 
 def _tick(deployment: Deployment, providers: list[str] | None, overlapping: bool) -> None:
-    from gpuradar.cli.progress import run_what_is_due
-
     started = deployment.clock()
     try:
         report = run_what_is_due(deployment, providers, announce=not overlapping)
@@ -95,8 +80,6 @@ def _tick(deployment: Deployment, providers: list[str] | None, overlapping: bool
 
 
 def _summarize(report: Report, location: str, started: datetime, *, quiet: bool) -> None:
-    from gpuradar.catalog.layout import time_of
-
     delivery = report.delivery
     for error in (*report.errors, *delivery.errors):
         warn(error)

@@ -1,18 +1,22 @@
 """gpuradar secret set | remove"""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gpuradar.cli.options import StackOption, StoreOption, need_stack
+from gpuradar.cli.deployments import need_stack
+from gpuradar.cli.options import StackOption, StoreOption
 from gpuradar.cli.output import say, warn
+from gpuradar.deployment.secrets import NOTIFY
+from gpuradar.deployment.stack_secrets import SLASH, scope_of
 from gpuradar.errors import InputError
+from gpuradar.inputs.spelling import nearest
+from gpuradar.inputs.text import SECRET_ENCODINGS, read_text
+from gpuradar.providers.registry import PROVIDERS
 
-app = typer.Typer(help="Keep a provider's key, or a destination's secret, in a deployed stack.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 LOCALLY = "A local run reads its secrets from environment variables."
 NameArgument = Annotated[str, typer.Argument(help="The variable, such as LAMBDA_API_KEY.", show_default=False)]
@@ -28,12 +32,6 @@ def set_(
     stack: StackOption = None,
 ) -> None:
     """Store a secret. It is asked for, or read from a pipe or a file, so it stays out of the shell's history."""
-    from gpuradar.deployment.secrets import NOTIFY
-    from gpuradar.deployment.stack_secrets import SLASH, scope_of
-    from gpuradar.inputs.spelling import nearest
-    from gpuradar.inputs.text import SECRET_ENCODINGS, read_text
-    from gpuradar.providers.registry import PROVIDERS
-
     if context.args or "=" in name:
         raise InputError("give only the variable's name. Its value is asked for, or comes from a pipe or --file")
     name, found = _variable(name), need_stack(store, stack, LOCALLY)
@@ -53,8 +51,6 @@ def set_(
 @app.command()
 def remove(name: NameArgument, store: StoreOption = None, stack: StackOption = None) -> None:
     """Delete a secret. A provider that needs it is no longer collected."""
-    from gpuradar.deployment.stack_secrets import scope_of
-
     name, found = _variable(name), need_stack(store, stack, LOCALLY)
     found.secrets().remove(scope_of(name), name)
     say(f"{found.name} no longer has {name}.")
@@ -62,8 +58,6 @@ def remove(name: NameArgument, store: StoreOption = None, stack: StackOption = N
 
 def _variable(name: str) -> str:
     """A provider's name stands for its key."""
-    from gpuradar.providers.registry import PROVIDERS
-
     provider = PROVIDERS.get(name.lower())
     if provider is None:
         return name

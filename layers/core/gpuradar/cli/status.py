@@ -1,22 +1,21 @@
 """gpuradar status"""
 
-from __future__ import annotations
-
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gpuradar.cli import dead_letters
-from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, find_stack, open_deployment
+from gpuradar.cli.deployments import find_stack, open_deployment
+from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, age, print_json, print_table, say, warn
+from gpuradar.pipeline import status as providers
+from gpuradar.pipeline.status import ProviderStatus
+from gpuradar.state import mutes, watches
+from gpuradar.state.mutes import Mute
+from gpuradar.state.outbox import Message
+from gpuradar.state.watches import StoredWatch
 from gpuradar.wording import counted, moment
-
-if TYPE_CHECKING:
-    from gpuradar.pipeline.status import ProviderStatus
-    from gpuradar.state.mutes import Mute
-    from gpuradar.state.outbox import Message
-    from gpuradar.state.watches import StoredWatch
 
 REGIONS_SHOWN = 5
 
@@ -28,10 +27,6 @@ def status(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show each provider's state, the watches and mutes from Slack, and any message that has not been delivered."""
-    from gpuradar.pipeline import status as providers
-    from gpuradar.state import mutes, watches
-
     deployment = open_deployment(store, stack, config)
     found = providers.statuses(deployment)
     checks = providers.check(deployment, [one.provider for one in found if one.on]) if check else {}

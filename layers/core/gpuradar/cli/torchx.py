@@ -1,11 +1,9 @@
 """gpuradar torchx"""
 
-from __future__ import annotations
-
 import shlex
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,9 +13,8 @@ from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table, say, warn
 from gpuradar.errors import InputError
 from gpuradar.offers.filters import Filters
-
-if TYPE_CHECKING:
-    from gpuradar.torchx import NamedResource
+from gpuradar.torchx import NamedResource, named_resources, write_module, write_package
+from gpuradar.torchx.source import DEFAULT_NAME
 
 
 @with_filters()
@@ -38,10 +35,6 @@ def torchx(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List named resources for TorchX, or write them as a package or a module."""
-    from gpuradar.torchx import named_resources, write_module, write_package
-    from gpuradar.torchx.source import DEFAULT_NAME
-
     if output and module:
         raise InputError("give --output or --module, not both: the package holds the module too")
     if name is not None and not output:

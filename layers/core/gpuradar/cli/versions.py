@@ -1,7 +1,5 @@
 """gpuradar versions"""
 
-from __future__ import annotations
-
 import sys
 from typing import Annotated
 
@@ -22,7 +20,6 @@ def versions(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the catalog's versions, oldest first."""
     found = open_catalog(store, stack).versions()
     shown = found[-(limit or (len(found) if every or as_json else TABLE_ROWS)) :]
     if as_json:
