@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-dep
 UV := .tools/uv/bin/uv pip install --quiet --no-deps
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo bench bench-command bench-scale cost test test-unit test-upgrade lint format setup clean
+.PHONY: run demo bench bench-command bench-history bench-scale cost test test-unit test-upgrade lint format setup clean
 
 run: .venv/.run ## Collect from the live clouds, alert and publish
 	@$(BIN)/gpuradar run $(ARGS)
@@ -32,6 +32,9 @@ bench: .venv/.dev ## Reading the catalog, against gpuhunt
 
 bench-command: .venv/.dev ## The query command's time, against the first release's
 	$(BIN)/python benchmarks/command_start.py $(ARGS)
+
+bench-history: .venv/.dev ## History and backtest on a year of hourly versions
+	$(BIN)/python -m benchmarks.history $(ARGS)
 
 bench-scale: .venv/.dev ## Each step's time and memory at scale, against its function's limits
 	$(BIN)/python -m benchmarks.scale $(ARGS)

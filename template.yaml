@@ -393,7 +393,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: [heads, diffs, "versions#*", "cursors#*", "changes#*"]
+                dynamodb:LeadingKeys: [heads, diffs, "versions#*", "cursors#*"]
           - Effect: Allow
             Action: [dynamodb:PutItem]
             Resource: !GetAtt Table.Arn
@@ -600,6 +600,12 @@ Resources:
               Condition:
                 ForAllValues:StringLike:
                   dynamodb:LeadingKeys: ["cursors#*#prices"]
+            # For the trend in an alert.
+            - Effect: Allow
+              Action: [s3:GetObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/catalog/*
+                - !Sub ${Bucket.Arn}/private/series/*
 
   DiffAvailabilityFunction:
     Type: AWS::Serverless::Function
@@ -687,7 +693,9 @@ Resources:
         - Statement:
             - Effect: Allow
               Action: [s3:GetObject]
-              Resource: !Sub ${Bucket.Arn}/catalog/*
+              Resource:
+                - !Sub ${Bucket.Arn}/catalog/*
+                - !Sub ${Bucket.Arn}/private/offers/*
             - Effect: Allow
               Action: [s3:PutObject]
               Resource:
@@ -701,6 +709,8 @@ Resources:
                 - !Sub ${Bucket.Arn}/gpuhunt/*
                 - !Sub ${Bucket.Arn}/site/*
                 - !Sub ${Bucket.Arn}/state/publish/*
+                - !Sub ${Bucket.Arn}/catalog/series/*
+                - !Sub ${Bucket.Arn}/private/series/*
             - Effect: Allow
               Action: [s3:GetObject]
               Resource: !Sub ${Bucket.Arn}/state/outbox/*  # with `sent`, the page's recent drops

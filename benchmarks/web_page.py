@@ -53,8 +53,7 @@ def main(folder: Path) -> None:
     for ago in range(DAYS, 0, -1):
         publish(CLOUDS, 1, ago)
     publish(CLOUDS, 25)
-    while not site.update(deployment):
-        pass
+    site.update(deployment)
     for _ in range(REPEATS):
         publish(CLOUDS[:1], 25)
         start = time.process_time()

@@ -128,7 +128,7 @@ def test_a_long_lived_process_follows_new_versions_and_outlives_an_outage(store,
         assert gpuradar.query() == [cpu(), gpu(9)]
 
 
-def test_history_reads_only_the_versions_and_files_that_changed(store, web):
+def test_with_no_series_history_reads_only_the_versions_and_files_that_changed(store, web):
     for number in range(1, 11):
         store.publish(NOW + timedelta(hours=number), gpu(number, provider="azure"))
     store.publish(NOW + timedelta(hours=11), gpu(10), cpu(3))
@@ -139,6 +139,7 @@ def test_history_reads_only_the_versions_and_files_that_changed(store, web):
         "latest.json",
         *["manifests"] * 2,
         *["offers"] * 2,
+        "series",
     ]
 
 

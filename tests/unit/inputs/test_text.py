@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gpuradar.errors import InputError
-from gpuradar.inputs.text import SECRET_ENCODINGS, decode, read_text
+from gpuradar.inputs.text import decode, read_text
 
 TEXT = "name,city\na,Zürich \u2013 €\n"
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -53,6 +53,14 @@ def test_a_name_in_any_script_is_kept(encoding, name):
     assert decode(text.encode(encoding), "f") == text
 
 
+@pytest.mark.parametrize(
+    "text", ["name: a\u200bb\n", "#\u200ba", "a#£\n§§", "\nЖ# € 5Ж", "x: 1\n" * 900 + "y: \u200b½\n"]
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_short_file_with_symbols_or_invisible_spaces_is_read_as_written(text, encoding):
+    assert decode(text.encode(encoding), "f") == text
+
+
 def test_rare_characters_among_numbers_are_kept():
     text = (
         '{"start_date": "2025-05-01", "end_date": "2025-05-01", "interval_minutes": 15,'
@@ -66,7 +74,7 @@ def test_rare_characters_among_numbers_are_kept():
 @pytest.mark.parametrize("password", ["gN`xaXfE^\n", ",Tf$=HO+N\n", "arh#FwDJ#^kU+aQz@u6n"])
 def test_a_password_is_read_as_written(tmp_path, encoding, password):
     (tmp_path / "f").write_bytes(password.encode(encoding))
-    assert read_text(tmp_path / "f", encodings=SECRET_ENCODINGS) == password
+    assert read_text(tmp_path / "f") == password
 
 
 def test_a_markdown_fence_goes_and_line_numbers_stay():

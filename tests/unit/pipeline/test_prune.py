@@ -55,9 +55,10 @@ def versions(stack):
 
 
 def stored(stack):
+    """The keys of the versions. The series has its own tests."""
     root = stack.blobs.root
     found = (path for folder in ("catalog", "private") for path in (root / folder).rglob("*") if path.is_file())
-    return {path.relative_to(root).as_posix() for path in found}
+    return {path.relative_to(root).as_posix() for path in found if "series" not in path.relative_to(root).parts}
 
 
 def reachable(stack):

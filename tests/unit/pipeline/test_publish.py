@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import boto3
@@ -5,6 +6,7 @@ import pytest
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.reader import Catalog
+from gpuradar.catalog.series.format import INDEX
 from gpuradar.pipeline.publish import is_behind, publish
 from gpuradar.providers.errors import ProviderError
 from gpuradar.state.heads import read_heads
@@ -122,10 +124,11 @@ def test_only_the_objects_that_change_are_cached_for_a_minute(mocked_aws, script
     give(stack, script, aws=[gpu(), cpu()])
     publish(stack)
     keys = [found["Key"] for found in s3.list_objects_v2(Bucket=BUCKET, Prefix="catalog/")["Contents"]]
-    caching = {key.split("/")[1]: s3.head_object(Bucket=BUCKET, Key=key)["CacheControl"] for key in keys}
+    heads = {key: s3.head_object(Bucket=BUCKET, Key=key)["CacheControl"] for key in keys}
+    caching = {key if key == INDEX else key.split("/")[1]: header for key, header in heads.items()}
     assert caching == {
-        **dict.fromkeys(["latest.json", "status.json", "index"], "max-age=60"),
-        **dict.fromkeys(["manifests", "offers"], "max-age=31536000, immutable"),
+        **dict.fromkeys(["latest.json", "status.json", "index", INDEX], "max-age=60"),
+        **dict.fromkeys(["manifests", "offers", "series"], "max-age=31536000, immutable"),
     }
 
 
@@ -137,8 +140,9 @@ def test_a_private_providers_offers_and_regions_are_never_under_the_served_prefi
     give(stack, script, market=listing(other, failed=["hidden-place"]))
     publish(stack)
     served = [path for path in (tmp_path / "catalog").rglob("*") if path.is_file()]
-    assert {path.suffix for path in served} == {".json"}
-    assert not any(b"hidden-place" in path.read_bytes() for path in served)
+    assert not (tmp_path / "catalog/offers").exists()
+    texts = [gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in served]
+    assert not any(b"hidden-place" in text or b"A100" in text for text in texts)
     assert Catalog(stack.blobs).query() == [other, offer]
 
 

@@ -9,6 +9,7 @@ from importlib.resources import files
 import pytest
 
 from gpuradar.catalog import layout
+from gpuradar.catalog.series.format import INDEX
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline.plan import plan
 from gpuradar.pipeline.publish import publish
@@ -138,25 +139,25 @@ def test_an_update_with_nothing_new_reads_no_offers_or_alerts_and_writes_nothing
     assert {method for method, _ in blobs.calls} == {"get", "get_tagged"}
 
 
-def test_a_rebuild_reads_one_version_a_day_and_no_cpu_file(radar, script):
+@pytest.mark.parametrize(("has_series", "manifests"), [(True, 0), (False, 3)])
+def test_a_rebuild_reads_the_series_or_one_version_a_day_and_no_cpu_file(radar, script, has_series, manifests):
     for number in range(12):
         radar.clock.advance(hours=6)
         tick(radar, script, None, aws=[gpu(16 + number), cpu(1 + number)])
+    if not has_series:
+        radar.blobs.delete(INDEX)
     blobs = Watched(radar.blobs)
-    site.report(blobs)
-    assert sum("manifests/" in key for _, key in blobs.calls) == 3
+    assert data_of(site.report(blobs).html)["history"]["series"][A100][-5:] == [None, 2, 2.5, 3, 3.375]
+    assert sum("manifests/" in key for _, key in blobs.calls) == manifests
     assert not any("/cpu/" in key for _, key in blobs.calls)
 
 
 @pytest.mark.parametrize("damage", [b"", b"junk", gzip.compress(b"[]"), gzip.compress(b'{"revision": 0}')])
-def test_later_ticks_finish_rebuilding_a_damaged_summary(radar, script, monkeypatch, damage):
+def test_the_next_publish_rebuilds_a_damaged_summary(radar, script, damage):
     for price in (8, 16, 24, 32):
         radar.clock.advance(days=1)
         tick(radar, script, aws=[gpu(price)])
-    monkeypatch.setattr(site, "VERSIONS_AT_ONCE", 2)
     radar.blobs.put(summary.KEY, damage)
-    publish(radar, site.update)
-    assert (prices(radar)[-4:], is_behind(radar)) == ([None, 2, 3, 4], True)
     publish(radar, site.update)
     assert (prices(radar)[-4:], is_behind(radar)) == ([1, 2, 3, 4], False)
 
@@ -168,6 +169,7 @@ def test_a_lost_old_file_or_alert_leaves_only_a_gap(radar, script):
         if price == 16:
             lost = Present.read(radar.blobs).manifest["providers"]["aws"]["files"]["gpu"]["path"]
     radar.blobs.delete(lost)
+    radar.blobs.delete(INDEX)
     radar.blobs.delete(radar.outbox.sent()[0].body)
     assert site.update(radar)
     assert (prices(radar)[-3:], served(radar)["drops"]) == ([3, None, 4], [])

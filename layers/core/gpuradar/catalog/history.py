@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpuradar.catalog import layout
-from gpuradar.catalog.files import File
-from gpuradar.catalog.manifest import IndexEntry, Manifest
-from gpuradar.catalog.source import Source
+from gpuradar.catalog.series.updates import Listing, Row, Update
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer, cheapest_first, unit_price
 
-THREADS = 8
-BATCH = 64  # versions in memory at once
+_PRICE_BOUNDS = ("min_price", "max_price", "min_price_per_gpu", "max_price_per_gpu")
 
 
 class Point(NamedTuple):
@@ -68,63 +65,39 @@ class History(NamedTuple):
         return (point for point in self.points if point.offer)
 
 
-def worth_reading(
-    newest_first: Iterable[IndexEntry],
-    since: datetime | None,
-    matters: Callable[[str, str], bool],
-    every: timedelta | None,
-) -> list[str]:
-    """The version in force at the start, and the later ones that changed a file that matters. Oldest first."""
-    entries = []
-    for entry in newest_first:
-        entries.append(entry)
-        if since and layout.time_of(entry["version"]) <= since:
-            break
-    if not entries:
-        return []
-    first = entries.pop()["version"]
-    later = [
-        entry["version"]
-        for entry in reversed(entries)
-        if any(matters(provider, kind) for provider, kinds in entry["changed"].items() for kind in kinds)
-    ]
-    if every:
-        later = list(
-            {layout.time_of(version).timestamp() // every.total_seconds(): version for version in later}.values()
-        )
-    return [first, *later]
-
-
-def trace(
-    source: Source,
-    versions: list[str],
-    files_of: Callable[[Manifest], list[File]],
-    wanted: Filter,
-    since: datetime | None,
-    progress: Callable[[int, int], object] | None,
-) -> list[Point]:
+def trace(updates: Iterable[Update], wanted: Filter, since: datetime | None) -> list[Point]:
     points: list[Point] = []
-    best: dict[str, Offer | None] = {}  # by checksum, so that each file is read once
-    with ThreadPoolExecutor(THREADS) as pool:
-        each = pool.map if source.is_remote else map
-        for start in range(0, len(versions), BATCH):
-            batch = versions[start : start + BATCH]
-            listed = list(each(lambda version: files_of(source.manifest(version)), batch))
-            unread = {file["sha256"]: file for files in listed for file in files if file["sha256"] not in best}
-            found = each(lambda file: _cheapest(source.offer_file(file).select(wanted)), unread.values())
-            best.update(zip(unread, found, strict=True))
-            for version, files in zip(batch, listed, strict=True):
-                time = layout.time_of(version)
-                point = Point(max(time, since or time), version, _cheapest(best[file["sha256"]] for file in files))
-                if not points or _news(points[-1]) != _news(point):
-                    points.append(point)
-            if progress:
-                progress(start + len(batch), len(versions))
+    for version, offer in _cheapest(updates, wanted):
+        time = layout.time_of(version)
+        point = Point(max(time, since or time), version, offer)
+        if not points or _news(points[-1]) != _news(point):
+            points.append(point)
     return points
 
 
-def _cheapest(offers: Iterable[Offer | None]) -> Offer | None:
-    return min(filter(None, offers), key=lambda offer: (unit_price(offer), cheapest_first(offer)), default=None)
+def _cheapest(updates: Iterable[Update], wanted: Filter) -> Iterator[tuple[str, Offer | None]]:
+    """Each version's cheapest offer. Floats find those that may be it, and only they are compared exactly."""
+    at_any_price = wanted.without(*_PRICE_BOUNDS)
+    is_bounded = at_any_price.tests.keys() != wanted.tests.keys()
+
+    @lru_cache(maxsize=2**16)
+    def cards(listing: Listing) -> float:
+        return (listing.offer.gpu_count or 1) if at_any_price(listing.offer) else 0
+
+    rows: dict[str, Row] = {}
+    prices: dict[str, float] = {}  # per GPU, of the offers that match
+    for update in updates:
+        if update.whole:
+            rows, prices = {}, {}
+        rows |= update.rows
+        for key, (listing, price) in update.rows.items():
+            if price and (count := cards(listing)) and (not is_bounded or wanted(listing.at(price))):
+                prices[key] = float(price) / count
+            else:
+                prices.pop(key, None)
+        near = min(prices.values(), default=0) * (1 + 1e-6)
+        offers = [listing.at(price) for listing, price in [rows[key] for key in prices if prices[key] <= near] if price]
+        yield update.version, min(offers, key=lambda offer: (unit_price(offer), cheapest_first(offer)), default=None)
 
 
 def _news(point: Point) -> object:

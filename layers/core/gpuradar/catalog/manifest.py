@@ -58,11 +58,11 @@ def decode(data: bytes, where: str, *required: str) -> Any:
 
 def decode_manifest(data: bytes, where: str) -> Manifest:
     manifest: Manifest = decode(data, where, *Manifest.__annotations__)
-    _check(manifest, _MANIFEST, where, "it")
+    check(manifest, _MANIFEST, where, "it")
     for provider, entry in manifest["providers"].items():
-        _check(entry, _ENTRY, where, provider)
+        check(entry, _ENTRY, where, provider)
         for kind, file in entry["files"].items():
-            _check(file, _FILE, where, f"{provider}'s {kind} file")
+            check(file, _FILE, where, f"{provider}'s {kind} file")
         # Without this, a file that is dropped from the list, or of a kind that we do not read, would go unnoticed.
         listed = sum(file["rows"] for kind, file in entry["files"].items() if kind in KINDS)
         if listed != entry["rows"]:
@@ -72,10 +72,10 @@ def decode_manifest(data: bytes, where: str) -> Manifest:
 
 def decode_index(data: bytes, where: str) -> list[IndexEntry]:
     document = decode(data, where)
-    _check(document, {"versions": _is(list)}, where, "it")
+    check(document, {"versions": is_a(list)}, where, "it")
     versions: list[IndexEntry] = document["versions"]
     for entry in versions:
-        _check(entry, _INDEX_ENTRY, where, "a version")
+        check(entry, _INDEX_ENTRY, where, "a version")
     return versions
 
 
@@ -87,13 +87,13 @@ def index_entry(manifest: Manifest) -> IndexEntry:
 Check = Callable[[Any], bool]
 
 
-def _check(document: object, shape: dict[str, Check], where: str, what: str) -> None:
+def check(document: object, shape: dict[str, Check], where: str, what: str) -> None:
     for name, fits in shape.items():
         if not isinstance(document, dict) or not fits(document.get(name)):
             raise CatalogError(f"{where} is corrupt: {what} has no valid {name!r}")
 
 
-def _is(kind: type) -> Check:
+def is_a(kind: type) -> Check:
     return lambda value: type(value) is kind
 
 
@@ -101,7 +101,7 @@ def _list_of(fits: Check) -> Check:
     return lambda value: isinstance(value, list) and all(map(fits, value))
 
 
-def _dict_of(fits: Check) -> Check:
+def dict_of(fits: Check) -> Check:
     return lambda value: isinstance(value, dict) and all(map(fits, value.values()))
 
 
@@ -116,22 +116,22 @@ def is_time(value: Any) -> bool:
         return False
 
 
-_CHANGED = _dict_of(_list_of(_is(str)))
-_FILE = {"path": _is(str), "sha256": _is(str), "rows": _is(int)}
-_INDEX_ENTRY = {"version": is_version, "rows": _is(int), "changed": _CHANGED}
+_CHANGED = dict_of(_list_of(is_a(str)))
+_FILE = {"path": is_a(str), "sha256": is_a(str), "rows": is_a(int)}
+_INDEX_ENTRY = {"version": is_version, "rows": is_a(int), "changed": _CHANGED}
 _ENTRY = {
-    "version": _is(str),
+    "version": is_a(str),
     "collected_at": is_time,
-    "rows": _is(int),
-    "files": _is(dict),
-    "private": _is(bool),
-    "carried": _optional(_dict_of(is_time)),
+    "rows": is_a(int),
+    "files": is_a(dict),
+    "private": is_a(bool),
+    "carried": _optional(dict_of(is_time)),
 }
 _MANIFEST = {
     "version": is_version,
     "previous": _optional(is_version),
     "published_at": is_time,
-    "months": _list_of(_is(str)),
+    "months": _list_of(is_a(str)),
     "changed": _CHANGED,
-    "providers": _is(dict),
+    "providers": is_a(dict),
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
@@ -119,7 +119,9 @@ class Catalog:
         `every` reads only the last version of each such period. `progress` gets the versions read, and their total.
         """
         from gpuradar.catalog import history
-        from gpuradar.catalog.versions import moment_of, newest_first, period_of
+        from gpuradar.catalog.series.reader import Series
+        from gpuradar.catalog.series.updates import Scope
+        from gpuradar.catalog.versions import moment_of, newest_first, period_of, worth_reading
         from gpuradar.clock import stamp, utcnow
 
         wanted, step = self._filter(filters), None if every is None else period_of(every)
@@ -132,9 +134,9 @@ class Catalog:
         # An old manifest may name months that have since been pruned.
         newest = self._source.latest() if until or self.as_of else self.manifest
         entries = newest_first(self._source, newest, end)
-        versions = history.worth_reading(entries, start, lambda name, kind: kind in kinds and wanted.covers(name), step)
-        points = history.trace(self._source, versions, lambda m: self._files(m, wanted, kinds), wanted, start, progress)
-        return history.History(points, end)
+        versions = worth_reading(entries, start, lambda name, kind: kind in kinds and wanted.covers(name), step)
+        updates = Series(self._source).replay(versions, Scope(wanted, wanted.models, kinds), progress)
+        return history.History(history.trace(updates, wanted, start), end)
 
     def checked_at(self, offer: Offer) -> datetime:
         """When this offer's region was last read successfully. A pinned catalog knows of no check after its moment."""
@@ -182,11 +184,11 @@ class Catalog:
                 self._source.warn(f"{name} is not served over HTTPS, as {why}. Read it from the bucket or the folder.")
         return wanted
 
-    def _files(self, manifest: Manifest, wanted: Filter, kinds: Sequence[str] = ()) -> list[File]:
-        return [file for files in self._by_provider(manifest, wanted, kinds) for file in files]
+    def _files(self, manifest: Manifest, wanted: Filter) -> list[File]:
+        return [file for files in self._by_provider(manifest, wanted) for file in files]
 
-    def _by_provider(self, manifest: Manifest, wanted: Filter, kinds: Sequence[str] = ()) -> list[list[File]]:
-        kinds = kinds or _kinds(wanted)
+    def _by_provider(self, manifest: Manifest, wanted: Filter) -> list[list[File]]:
+        kinds = ("gpu",) if wanted.needs_accelerator else KINDS
         return [
             [entry["files"][kind] for kind in kinds if kind in entry["files"]]
             for name, entry in sorted(manifest["providers"].items())
@@ -253,7 +255,3 @@ def _merged(gpus: list[Offer], cpus: list[Offer]) -> list[Offer]:
         merged.append(offer)
         start = stop
     return merged + many[start:]
-
-
-def _kinds(wanted: Filter) -> Sequence[str]:
-    return ("gpu",) if wanted.needs_accelerator else KINDS

@@ -24,23 +24,25 @@ Document = TypeVar("Document")
 
 
 class Source:
-    def __init__(self, blobs: BlobReader, warn: Callable[[str], object]) -> None:
+    def __init__(
+        self, blobs: BlobReader, warn: Callable[[str], object] = lambda text: None, *, cached: bool = True
+    ) -> None:
         self._blobs, self.warn = blobs, warn
         self.location = blobs.location
-        self.is_remote = "://" in self.location
+        self.serves_private = not self.location.startswith(("https://", "http://"))
         self._outage: float | None = None
         self._cache: Cache | None = None
         # One URL may stand for several stores, through a mirror or an emulator.
         mirrors = (os.environ.get(name, "") for name in ("GPURADAR_ENDPOINT", "AWS_ENDPOINT_URL"))
         self._store = " ".join((self.location, *mirrors))
-        if self.is_remote:
+        if cached and "://" in self.location:
             from gpuradar.catalog import cache
 
             folder = cache.default_folder()
             self._cache = cache.Cache(folder) if folder else None
 
     def serves(self, entry: Entry) -> bool:
-        return not (entry["private"] and self.location.startswith(("https://", "http://")))
+        return self.serves_private or not entry["private"]
 
     def latest(self) -> Manifest:
         manifest = self.document(layout.LATEST, decode_manifest)
@@ -82,6 +84,9 @@ class Source:
         return document
 
     def offer_file(self, file: files.File) -> OfferFile:
+        return files.unpack(self.fetch(file), file, self.location, OfferFile)
+
+    def fetch(self, file: files.File) -> bytes:
         name = f"sha256 {file['sha256']}"
         data = self._cache.get(name) if self._cache else None
         if data is None:
@@ -91,7 +96,7 @@ class Source:
                 raise UnreachableStoreError(f"{error}, and the cache has no copy") from error
             if self._cache:
                 self._cache.put(name, data)
-        return files.unpack(data, file, self.location, OfferFile)
+        return data
 
     def remember(self, manifest: Manifest) -> None:
         """Note that a query was answered from this version, so that some of its files are in the cache."""

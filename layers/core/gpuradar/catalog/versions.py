@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 
 from gpuradar.catalog import layout
@@ -62,6 +62,33 @@ def newest_first(source: Source, latest: Manifest, until: datetime | None = None
         for entry in reversed(_month(source, latest, month)):
             if until is None or layout.time_of(entry["version"]) <= until:
                 yield entry
+
+
+def worth_reading(
+    newest_first: Iterable[IndexEntry],
+    since: datetime | None,
+    matters: Callable[[str, str], bool],
+    every: timedelta | None,
+) -> list[str]:
+    """The version in force at the start, and the later ones that changed a file that matters. Oldest first."""
+    entries = []
+    for entry in newest_first:
+        entries.append(entry)
+        if since and layout.time_of(entry["version"]) <= since:
+            break
+    if not entries:
+        return []
+    first = entries.pop()["version"]
+    later = [
+        entry["version"]
+        for entry in reversed(entries)
+        if any(matters(provider, kind) for provider, kinds in entry["changed"].items() for kind in kinds)
+    ]
+    if every:
+        later = list(
+            {layout.time_of(version).timestamp() // every.total_seconds(): version for version in later}.values()
+        )
+    return [first, *later]
 
 
 def in_force(source: Source, moment: datetime) -> Manifest:

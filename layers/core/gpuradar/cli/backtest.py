@@ -9,13 +9,15 @@ import typer
 
 from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.rules import Rule
-from gpuradar.backtest import engine, sources
+from gpuradar.backtest import engine
 from gpuradar.backtest.history_csv import read_history
+from gpuradar.backtest.steps import from_catalog, from_readings
 from gpuradar.catalog.layout import time_of
 from gpuradar.catalog.reader import Catalog
+from gpuradar.catalog.source import Source
 from gpuradar.cli.deployments import find_stack, load_config
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, reader
-from gpuradar.cli.output import print_json, print_table, say
+from gpuradar.cli.output import print_json, print_table, say, warn
 from gpuradar.clock import utcnow
 from gpuradar.config.loader import find_file
 from gpuradar.errors import InputError
@@ -41,15 +43,14 @@ def backtest(
     start = moment(since, utcnow()) if since else None
     if history:
         readings = read_history(history)
-        times, steps = [time for time, _ in readings], sources.from_readings(readings)
+        times, steps = [time for time, _ in readings], from_readings(readings)
     else:
         blobs = reader(store, stack)
-        ids = [entry["version"] for entry in Catalog(blobs).versions()]
+        listed = Catalog(blobs).versions()
         if start:  # from the version in force a window or a cooldown earlier, since peaks and cooldowns carry over
             reach = max((rule.reach for rule in rules), default=timedelta())
-            ids = ids[max(0, sum(start - time_of(version) > reach for version in ids) - 1) :]
-        kinds = sorted({"gpu", *(kind for rule in rules for kind in rule.kinds)})
-        times, steps = list(map(time_of, ids)), sources.from_catalog(blobs, ids, kinds)
+            listed = listed[max(0, sum(start - time_of(entry["version"]) > reach for entry in listed) - 1) :]
+        times, steps = [time_of(entry["version"]) for entry in listed], from_catalog(Source(blobs, warn), listed, rules)
     if not times or (start and times[-1] < start):
         raise InputError(f"{history or 'the store'} has no readings" + (f" since {since}" if since else ""))
     first = max(start, times[0]) if start else times[0]

@@ -81,7 +81,7 @@ def _tick(deployment: Deployment, providers: list[str] | None, overlapping: bool
 
 def _summarize(report: Report, location: str, started: datetime, *, quiet: bool) -> None:
     delivery = report.delivery
-    for error in (*report.errors, *delivery.errors):
+    for error in (*report.errors, *report.warnings, *delivery.errors):
         warn(error)
     if delivery.postponed:
         warn(f"{counted(delivery.postponed, 'message')} not delivered yet; the next run tries again")

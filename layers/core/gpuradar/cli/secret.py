@@ -13,7 +13,7 @@ from gpuradar.deployment.secrets import NOTIFY
 from gpuradar.deployment.stack_secrets import SLASH, scope_of
 from gpuradar.errors import InputError
 from gpuradar.inputs.spelling import nearest
-from gpuradar.inputs.text import SECRET_ENCODINGS, read_text
+from gpuradar.inputs.text import read_text
 from gpuradar.providers.registry import PROVIDERS
 
 app = typer.Typer(no_args_is_help=True)
@@ -37,7 +37,7 @@ def set_(
     name, found = _variable(name), need_stack(store, stack, LOCALLY)
     scope = scope_of(name)
     if file:
-        value = read_text(file, limit=2**16, encodings=SECRET_ENCODINGS)
+        value = read_text(file, limit=2**16)
     else:
         value = typer.prompt(name, hide_input=True) if sys.stdin.isatty() else sys.stdin.read(2**16)
     found.secrets().put(scope, name, value)

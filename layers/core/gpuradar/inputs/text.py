@@ -13,12 +13,11 @@ from charset_normalizer import from_bytes
 from gpuradar.errors import InputError
 
 LIMIT = 256 * 2**20
-# A few random bytes can pass for UTF-16 that has no byte-order mark, so a password is read without that choice.
-SECRET_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
-ENCODINGS = [*SECRET_ENCODINGS, "utf_16_le", "utf_16_be"]
+# Ranked, since nearly any bytes make some text in the last three. Between equals, the library chooses.
+ENCODINGS = {"utf_32": 0, "utf_16": 0, "ascii": 1, "utf_8": 1, "cp1252": 2, "utf_16_le": 3, "utf_16_be": 3}
 
 
-def read_text(path: str | os.PathLike[str], limit: int = LIMIT, encodings: list[str] = ENCODINGS) -> str:
+def read_text(path: str | os.PathLike[str], limit: int = LIMIT) -> str:
     """The file's text, with "\\n" between lines. `limit` is in bytes, both before and after decompression."""
     name = os.fspath(path)
     try:
@@ -30,19 +29,18 @@ def read_text(path: str | os.PathLike[str], limit: int = LIMIT, encodings: list[
         if isinstance(error, OSError) and os.path.isdir(name or "."):  # noqa: PTH112 (Path's raises on a long name)
             raise InputError(f"{name} is a folder. Name a file in it.") from None
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-    return decode(data, name, limit, encodings)
+    return decode(data, name, limit)
 
 
-def decode(data: bytes, name: str, limit: int = LIMIT, encodings: list[str] = ENCODINGS) -> str:
+def decode(data: bytes, name: str, limit: int = LIMIT) -> str:
     """The text in a file's bytes, which may be gzipped."""
     if len(data) > limit:
         raise InputError(f"{name} is over the limit of {limit:,} bytes. Check that it is the right file, or split it.")
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data, name, limit)
-    # The defaults suit prose: they take rows of punctuation, or a rare name, for signs of a wrong encoding.
-    # So a few short samples are judged, and leniently. The whole file still has to decode.
-    found = from_bytes(data, cp_isolation=encodings, threshold=3, steps=8, chunk_size=20, preemptive_behaviour=False)
-    if not found or "\0" in (text := str(found.best())):
+    # The default threshold suits prose: it takes rows of punctuation, or a rare name, for a wrong encoding.
+    found = from_bytes(data, cp_isolation=list(ENCODINGS), threshold=3.5, steps=1, preemptive_behaviour=False)
+    if not found or "\0" in (text := str(min(found, key=lambda match: ENCODINGS[match.encoding]))):
         raise InputError(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252. "
             "Save a workbook as CSV, unpack an archive, and save anything else as plain text in UTF-8."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from gpuradar.catalog import layout
@@ -29,6 +29,7 @@ class Report:
     delivery: Delivery
     version: str | None  # None if nothing was published
     errors: list[str]  # from the steps after collect
+    warnings: list[str] = field(default_factory=list)  # faults that leave the catalog and the alerts whole
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,10 @@ def run(
         raise
     pool.shutdown()
     version, errors = None, [error for part in parts for error in part.errors]
+    warnings: list[str] = []
     if todo.publish:
         with _noting(errors, "publish"):
-            version = publish(deployment, page)
+            version = publish(deployment, page, warn=warnings.append)
         with _noting(errors, "prune"):
             prune(deployment, Deadline(STEP_SECONDS))
     return Report(
@@ -74,6 +76,7 @@ def run(
         delivery=Delivery.total(part.delivery for part in parts),
         version=version,
         errors=errors,
+        warnings=warnings,
     )
 
 

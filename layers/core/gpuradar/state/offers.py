@@ -27,10 +27,6 @@ def copy_version(table: Table, provider: str, version: str, changes: list[Change
     table.commit(Put(COPIED, provider, {"version": version}))
 
 
-def changes_of(key: str) -> str:
-    return f"changes#{key}"
-
-
 def _writes(change: Change, version: str, keep: timedelta) -> list[Write]:
     provider, time = change.offer.provider, layout.time_of(version)
     writes: list[Write] = [
@@ -46,5 +42,5 @@ def _writes(change: Change, version: str, keep: timedelta) -> list[Write]:
             "old_availability": change.before.availability if change.before else None,
             "availability": change.after.availability if change.after else None,
         }
-        writes.append(Put(changes_of(change.key), version, record, expires=(time + keep).timestamp()))
+        writes.append(Put(f"changes#{change.key}", version, record, expires=(time + keep).timestamp()))
     return writes

@@ -24,7 +24,7 @@ class Drops(TypedDict):
 
 
 def advance(old: Drops | None, outbox: Outbox, providers: Container[str], now: datetime) -> Drops:
-    """Each alert's body is read once."""
+    """The drops with the alerts delivered since `old`. Each alert's body is read once."""
     oldest = f"{now - RECENT:%Y%m%d}"
     after = max(oldest, f"{datetime.fromisoformat(old['read_on']) - LATE:%Y%m%d}") if old else oldest
     known = old["alerts"] if old else {}
@@ -35,7 +35,7 @@ def advance(old: Drops | None, outbox: Outbox, providers: Container[str], now: d
 
 
 def listed(drops: Drops, providers: Container[str]) -> list[dict[str, Any]]:
-    """Newest first. A drop that several rules fired for is there once."""
+    """The drops, newest first. A drop that several rules fired for is there once."""
     once: dict[tuple[Any, ...], dict[str, Any]] = {}
     for _, hits in sorted(drops["alerts"].items(), reverse=True):
         for hit in hits:
@@ -55,7 +55,7 @@ def _read(outbox: Outbox, entry: Message) -> list[dict[str, Any]]:
 
 
 def _drop(hit: Hit) -> dict[str, Any]:
-    """The fields are listed, so that nothing added to an alert reaches the page by itself."""
+    """A hit's public fields. They are listed, so that nothing added to an alert reaches the page by itself."""
     offer = hit.offer
     return {
         "at": stamp(hit.seen_at),

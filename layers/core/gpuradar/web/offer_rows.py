@@ -19,7 +19,7 @@ READERS = 8
 Lows = dict[str, float]  # by "provider|market|model": the lowest price per GPU
 
 
-class Part(TypedDict):
+class OfferRows(TypedDict):
     sha256: str  # of the file that it was made from
     machines: list[list[Any]]  # instance name, variant, model, form, GPUs, vCPUs, GiB
     places: list[list[str]]  # region, zone
@@ -35,14 +35,14 @@ def gpu_files(manifest: Manifest, *, private: bool) -> dict[str, File]:
     }
 
 
-def read_parts(blobs: BlobReader, files: Mapping[str, File], known: Mapping[str, Part]) -> dict[str, Part]:
-    """Reads only the files that `known` was not made from."""
+def read_rows(blobs: BlobReader, files: Mapping[str, File], known: Mapping[str, OfferRows]) -> dict[str, OfferRows]:
+    """Each provider's rows. Only the files that `known` was not made from are read."""
 
-    def read(name: str) -> Part:
+    def read(name: str) -> OfferRows:
         file = files[name]
         if name in known and known[name]["sha256"] == file["sha256"]:
             return known[name]
-        return _part(name, file["sha256"], read_file(blobs, file))
+        return _rows(file["sha256"], read_file(blobs, file))
 
     with ThreadPoolExecutor(READERS) as pool:
         return dict(zip(files, pool.map(read, files), strict=True))
@@ -53,13 +53,12 @@ def model_of(offer: Offer) -> str:
     return f"{offer.gpu_name} {offer.gpu_memory:g} GB" if offer.gpu_memory else str(offer.gpu_name)
 
 
-def lows_of(provider: str, offers: Iterable[Offer]) -> Lows:
-    """Each market's and model's best price per GPU."""
-    best = cheapest_per(filter(sets_best_price, offers), lambda offer: (offer.market, model_of(offer)))
-    return {"|".join((provider, *key)): round(float(o.price) / (o.gpu_count or 1), 6) for key, o in best.items()}
+def lows_of(offers: Iterable[Offer]) -> Lows:
+    best = cheapest_per(filter(sets_best_price, offers), lambda o: f"{o.provider}|{o.market}|{model_of(o)}")
+    return {key: round(float(offer.price) / (offer.gpu_count or 1), 6) for key, offer in best.items()}
 
 
-def _part(provider: str, sha256: str, offers: list[Offer]) -> Part:
+def _rows(sha256: str, offers: list[Offer]) -> OfferRows:
     machines: dict[tuple[Any, ...], int] = {}
     places: dict[tuple[str, str], int] = {}
     rows = [
@@ -74,10 +73,10 @@ def _part(provider: str, sha256: str, offers: list[Offer]) -> Part:
         ]
         for o in offers
     ]
-    return Part(
+    return OfferRows(
         sha256=sha256,
         machines=list(map(list, machines)),
         places=list(map(list, places)),
         rows=rows,
-        lows=lows_of(provider, offers),
+        lows=lows_of(offers),
     )

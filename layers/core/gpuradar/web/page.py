@@ -29,7 +29,6 @@ def render(summary: Summary, present: Present, *, sample: bool) -> bytes:
         "clouds": [_cloud(name, summary, present) for name in providers],
         "history": {
             "end": history["end"],
-            "pending": len(history["pending"]),
             "series": {key: prices for key, prices in history["series"].items() if key.partition("|")[0] in providers},
         },
         "drops": drops.listed(summary["drops"], providers) if summary["drops"] else None,

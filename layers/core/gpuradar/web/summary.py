@@ -13,19 +13,20 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import Manifest, decode, decode_manifest, encode, is_time
 from gpuradar.catalog.privacy import is_private
+from gpuradar.catalog.source import Source
 from gpuradar.state.outbox import Outbox
 from gpuradar.store.blobs import BlobReader
-from gpuradar.web import drops, history
-from gpuradar.web.offer_rows import Part, gpu_files, read_parts
+from gpuradar.web import closes, drops
+from gpuradar.web.offer_rows import OfferRows, gpu_files, read_rows
 
 KEY = "state/publish/page.json.gz"
-REVISION = 1  # a summary of another revision is rebuilt
+REVISION = 2  # a summary of another revision is rebuilt
 
 
 class Summary(TypedDict):
     revision: int
-    parts: dict[str, Part]
-    history: history.History
+    parts: dict[str, OfferRows]
+    history: closes.Closes
     drops: drops.Drops | None  # None if no outbox could be read
 
 
@@ -56,24 +57,24 @@ class Present:
 
     @property
     def time(self) -> datetime:
-        """The last sign of life. Not the clock's time, which would make a dead store look watched."""
+        """The time of the last check or publish. Not the clock's time, which would make a dead store look watched."""
         times = [self.manifest["published_at"], *(health.get("last_check") for health in self.status.values())]
         return max(datetime.fromisoformat(time) for time in times if is_time(time))
 
 
-def advance(old: Summary | None, present: Present, blobs: BlobReader, outbox: Outbox | None, limit: int) -> Summary:
-    """`old` must have been read before `present`. `limit` bounds the earlier versions that are read."""
+def advance(old: Summary | None, present: Present, blobs: BlobReader, outbox: Outbox | None) -> Summary:
+    """The summary of the present catalog. `old` must have been read before `present`."""
     manifest, private = present.manifest, present.private
     if old and old["history"]["version"] > manifest["version"]:
         old = None  # the catalog was restored from a backup
-    parts = read_parts(blobs, gpu_files(manifest, private=private), old["parts"] if old else {})
+    parts = read_rows(blobs, gpu_files(manifest, private=private), old["parts"] if old else {})
     lows = {key: price for part in parts.values() for key, price in part["lows"].items()}
-    prices = history.advance(old["history"] if old else None, manifest, lows, present.time.date())
+    source, today = Source(blobs, cached=False), present.time.date()
     recent = old["drops"] if old else None
     return Summary(
         revision=REVISION,
         parts=parts,
-        history=history.fill(prices, blobs, manifest, limit, private=private),
+        history=closes.advance(old["history"] if old else None, source, manifest, lows, today, private=private),
         drops=drops.advance(recent, outbox, present.providers, present.time) if outbox else recent,
     )
 
@@ -83,7 +84,7 @@ def pack(summary: Summary) -> bytes:
 
 
 def unpack(data: bytes | None) -> Summary | None:
-    """None for one that has to be rebuilt."""
+    """The stored summary, or None if it has to be rebuilt."""
     try:
         summary: Summary = json.loads(gzip.decompress(data or b""))
         return summary if summary["revision"] == REVISION and summary.keys() == Summary.__required_keys__ else None

@@ -16,7 +16,6 @@ from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline.diff.cursors import reconcile, rules_of
 from gpuradar.pipeline.diff.timeline import Timeline
-from gpuradar.pipeline.diff.trends import with_trends
 from gpuradar.pipeline.needs import Stores
 from gpuradar.state import watches
 from gpuradar.state.cursors import Cursor, Cursors, cursor_key
@@ -112,8 +111,8 @@ def _advance(
         )
     writes = [cursors.put(cursor_key(rule), moved, cursor.revision if cursor else None, now)]
     if firings:
-        alert = with_trends(compose(layout.new_version(now), rule, firings, _shown(rule, steps[-1])), deployment.table)
-        writes += deployment.outbox.prepare(alert, rule.to, now)
+        alert = compose(layout.new_version(now), rule, firings, _shown(rule, steps[-1]))
+        writes += deployment.outbox.prepare(timeline.trends.added_to(alert, steps), rule.to, now)
     deployment.table.commit(*writes)
     if old_blob and old_blob != moved.state:
         deployment.blobs.delete(old_blob)

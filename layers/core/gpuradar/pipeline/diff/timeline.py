@@ -12,6 +12,7 @@ from gpuradar.catalog.files import File, read_file
 from gpuradar.config.model import Config
 from gpuradar.errors import GpuradarError
 from gpuradar.offers.offer import Offer
+from gpuradar.pipeline.diff.trend import Trends
 from gpuradar.state.heads import Head, read_heads
 from gpuradar.state.versions import Logged, read_log
 from gpuradar.store.blobs import BlobReader
@@ -36,6 +37,7 @@ class Timeline:
         self._files: dict[str, Mapping[str, File]] = {self.version: self.head.entry["files"] if self.head.entry else {}}
         self._read: dict[tuple[str, ...], Snapshot] = {}
         self._newest: dict[str, tuple[str, Offer]] = {}  # by key: the key and the offer as last read
+        self.trends = Trends(blobs, provider, config.retention.history)
         self.steps_after = cache(self._steps_after)
 
     def first_after(self, version: str | None) -> str:

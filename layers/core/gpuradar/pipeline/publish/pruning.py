@@ -22,6 +22,7 @@ from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, decode_index
 from gpuradar.clock import Deadline
 from gpuradar.pipeline.diff.cursors import FAMILIES
 from gpuradar.pipeline.needs import Stores
+from gpuradar.pipeline.publish import series
 from gpuradar.state.diffs import read_diffed
 from gpuradar.state.heads import read_heads
 from gpuradar.state.marks import take_turn_to_prune
@@ -68,6 +69,7 @@ def prune(deployment: Stores, deadline: Deadline) -> int:
     old = [entry["version"] for entry in listed if layout.time_of(entry["version"]) <= now - keep]
     if len(old) > 1:
         _unlist(blobs, removals, old[:-1], old[-1])
+    series.trim(blobs, old[-1] if old else listed[0]["version"], now)
     return deleted
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -10,20 +11,32 @@ from gpuradar.catalog import layout, writer
 from gpuradar.catalog.exports import published
 from gpuradar.catalog.manifest import Entry, Manifest
 from gpuradar.catalog.privacy import is_private
-from gpuradar.clock import stamp
+from gpuradar.clock import Deadline, stamp
 from gpuradar.config.model import Config
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline.needs import Stores
+from gpuradar.pipeline.publish import series
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state import marks
 from gpuradar.state.heads import Head, Health, read_heads
+
+log = logging.getLogger(__name__)
 
 # Writes the web page, which is a layer above this one. False if it has left work for the next tick.
 PageWriter = Callable[[Stores], bool]
 
 
-def publish(deployment: Stores, page: PageWriter | None = None) -> str | None:
-    """The latest version, new or not, or None while no provider has offers."""
+def publish(
+    deployment: Stores,
+    page: PageWriter | None = None,
+    *,
+    deadline: Deadline | None = None,
+    warn: Callable[[str], object] = log.warning,
+) -> str | None:
+    """The latest version, new or not, or None while no provider has offers.
+
+    A series that is far behind catches up until `deadline`, and goes on at the next tick.
+    """
     blobs, table = deployment.blobs, deployment.table
     manifest = writer.publish(blobs, lambda: _entries(deployment.config, read_heads(table)), deployment.clock())
     writer.update(blobs, layout.STATUS, lambda _: _status(deployment.config, read_heads(table)))
@@ -34,6 +47,7 @@ def publish(deployment: Stores, page: PageWriter | None = None) -> str | None:
     export = partial(published.export, blobs, manifest, deployment.clock(), deployment.config.retention.exports)
     finished = [
         _attempt("gpuhunt export", export, manifest, faults),
+        _extend_series(deployment, deadline, warn),
         page is None or _attempt("web page", partial(page, deployment), manifest, faults),
     ]
     # An empty mark is behind even if only the status has changed.
@@ -51,13 +65,25 @@ def _entries(config: Config, heads: Mapping[str, Head]) -> dict[str, Entry]:
     return {name: head.entry for name, head in heads.items() if head.entry and not config.is_switched_off(name)}
 
 
+def _extend_series(deployment: Stores, deadline: Deadline | None, warn: Callable[[str], object]) -> bool:
+    """Whether the next tick has nothing to finish. A fault is only a warning, since readers do without the series."""
+    try:
+        return series.extend(deployment.blobs, deployment.clock(), deadline)
+    except Exception as error:
+        warn(f"the series is left to the next publish, so history may be slow: {_cause(error)}")
+        return True
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, GpuradarError) else f"unexpected {type(error).__name__}: {error}"
+
+
 def _attempt(what: str, step: Callable[[], bool | None], manifest: Manifest, faults: list[GpuradarError]) -> bool:
     """Whether the step finished. Its fault is kept for later, so that it does not stop the other step."""
     try:
         return step() is not False
     except Exception as error:
-        cause = str(error) if isinstance(error, GpuradarError) else f"unexpected {type(error).__name__}: {error}"
-        fault = f"version {manifest['version']} is published, but its {what} is left to the next run: {cause}"
+        fault = f"version {manifest['version']} is published, but its {what} is left to the next run: {_cause(error)}"
         faults.append(GpuradarError(fault))
         faults[-1].__cause__ = error
         return False

@@ -35,9 +35,9 @@ function showChart() {
   lines.sort((a, b) => (b.prices.findLast(Boolean) - a.prices.findLast(Boolean)));
   const end = Date.parse(data.history.end) / 1000;
   const days = lines[0].prices.map((_, index, all) => end - (all.length - 1 - index) * DAY);
-  const rebuilding = data.history.pending ? ` ${counted(data.history.pending, "earlier day")} still to be filled in.` : "";
+
   $("#chart-note").textContent =
-    `Lowest price per GPU-hour at the end of each UTC day, over ${counted(days.length, "day")}. Dashed is spot.${rebuilding}`;
+    `Lowest price per GPU-hour at the end of each UTC day, over ${counted(days.length, "day")}. Dashed is spot.`;
   showLegend(lines, days, days.length - 1);
   plot = new uPlot(chartOptions(lines, days), [days, ...lines.map((line) => line.prices)], $("#chart"));
 }

@@ -1,0 +1,74 @@
+"""The past as steps: from a history's readings, or from a catalog's versions. A step is valid until the next."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from gpuradar.alerts.rules import Rule
+from gpuradar.alerts.steps import Change, Snapshot, Step
+from gpuradar.catalog import layout
+from gpuradar.catalog.files import KINDS
+from gpuradar.catalog.manifest import IndexEntry
+from gpuradar.catalog.series.reader import Series
+from gpuradar.catalog.series.updates import Scope
+from gpuradar.catalog.source import Source
+from gpuradar.offers.filters import Filter
+from gpuradar.offers.offer import Offer
+
+
+def from_readings(readings: Iterable[tuple[datetime, Offer]]) -> Iterator[tuple[str, Step]]:
+    """Each provider's step at each of its times. A price holds until that offer's next reading."""
+    world: dict[str, dict[str, Offer]] = {}
+    for time, group in groupby(readings, key=lambda reading: reading[0]):
+        touched: dict[str, dict[str, Offer]] = defaultdict(dict)
+        for _, offer in group:
+            touched[offer.provider][offer.key] = offer
+        first = touched.keys() - world.keys()
+        changes = {name: _apply(world.setdefault(name, {}), offers, name in first) for name, offers in touched.items()}
+        for provider, changed in changes.items():
+            yield provider, Step(time, changed, world[provider], _elsewhere(world, provider))
+
+
+def from_catalog(source: Source, versions: Sequence[IndexEntry], rules: Sequence[Rule]) -> Iterator[tuple[str, Step]]:
+    """Each provider's step in each version, with at least the offers that these rules watch or compare with."""
+    kinds = KINDS if any("cpu" in rule.kinds for rule in rules) else ("gpu",)
+    named = [rule.watches.models for rule in rules]
+    models = None if None in named else {model for some in named for model in some or ()}
+    updates = Series(source).replay([v["version"] for v in versions], Scope(Filter(), models, kinds, details=True))
+    world: dict[str, dict[str, Offer]] = {}
+    for version, update in zip(versions, updates, strict=True):
+        collected = {name: found for name, found in update.collections.items() if found}
+        for gone in (world if update.whole else update.collections).keys() - collected.keys():
+            world.pop(gone, None)  # switched off, which is not sold out
+        touched: dict[str, dict[str, Offer | None]] = defaultdict(dict)
+        for key, offer in update.offers(key for offers in world.values() for key in offers).items():
+            touched[key.partition("|")[0]][key] = offer
+        for provider in sorted(world.keys() | collected.keys()):
+            is_first = provider not in world
+            changes = _apply(world.setdefault(provider, {}), touched[provider], is_first, update.corrected)
+            is_new = is_first or not set(kinds).isdisjoint(version["changed"].get(provider, ()))
+            time = layout.time_of(collected.get(provider, update.version) if is_new else update.version)
+            yield provider, Step(time, changes, world[provider], _elsewhere(world, provider))
+
+
+def _apply(
+    offers: dict[str, Offer], touched: Mapping[str, Offer | None], is_first: bool, corrected: Container[str] = ()
+) -> list[Change]:
+    """Bring one provider's offers up to date, and return what changed. Its first offers are a baseline."""
+    changes = []
+    for key, after in touched.items():
+        if (before := offers.get(key)) != after:
+            # An offer that is corrected to or from a model that was not read has not come or gone.
+            changes.append(Change(key, before, after, is_first or (key in corrected and None in (before, after))))
+            if after:
+                offers[key] = after
+            else:
+                del offers[key]
+    return changes
+
+
+def _elsewhere(world: Mapping[str, Snapshot], provider: str) -> Callable[[], list[Offer]]:
+    return lambda: [offer for name, offers in world.items() if name != provider for offer in offers.values()]

@@ -1,0 +1,69 @@
+"""The page's chart: for each cloud, market and model, the best price in force as each of 90 UTC days ended."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import TypedDict
+
+from gpuradar.catalog import layout
+from gpuradar.catalog.errors import CatalogError
+from gpuradar.catalog.manifest import Manifest
+from gpuradar.catalog.series.reader import Series
+from gpuradar.catalog.series.updates import Scope
+from gpuradar.catalog.source import Source
+from gpuradar.catalog.versions import newest_first
+from gpuradar.offers.offer import Offer
+from gpuradar.web.offer_rows import Lows, lows_of
+
+DAYS = 90
+
+
+class Closes(TypedDict):
+    version: str  # the newest that it has taken in
+    end: str  # the last day
+    series: dict[str, list[float | None]]  # keyed as Lows; DAYS prices each
+
+
+def advance(old: Closes | None, source: Source, latest: Manifest, lows: Lows, today: date, *, private: bool) -> Closes:
+    """Take in the latest version, whose lows are given. The past is read only for days that `old` may have missed."""
+    published = _day_of(latest["version"])
+    end = max(today, published, date.fromisoformat(old["end"]) if old else today)
+    days, since, kept = _window(end), date.min, {}
+    if old:
+        shift = min(DAYS, (end - date.fromisoformat(old["end"])).days)
+        kept = {key: prices[shift:] + prices[-1:] * shift for key, prices in old["series"].items()}
+        since = date.max if old["version"] in (latest["version"], latest["previous"]) else _day_of(old["version"])
+    missed = [day for day in days if since <= day < published and latest["previous"]]
+    closes = _read(source, latest, missed, private) | {day: lows for day in days if day >= published}
+    series = {}
+    for key in sorted(set(kept).union(*closes.values())):
+        before = zip(days, kept.get(key) or [None] * DAYS, strict=True)
+        if any(prices := [closes[day].get(key) if day in closes else price for day, price in before]):
+            series[key] = prices
+    return Closes(version=latest["version"], end=str(end), series=series)
+
+
+def _read(source: Source, latest: Manifest, days: list[date], private: bool) -> dict[date, Lows]:
+    """Each day's lows in its last version. What the store has lost stays a gap."""
+    closing: dict[date, str] = {}
+    with suppress(CatalogError):
+        versions = (entry["version"] for entry in newest_first(source, latest))
+        version: str | None = latest["version"]
+        for day in reversed(days):
+            while version and _day_of(version) > day:
+                version = next(versions, None)
+            closing |= {day: version} if version else {}
+    lows, offers = {}, dict[str, Offer | None]()
+    for update in Series(source).replay(sorted(set(closing.values())), Scope(private=private, forgiving=True)):
+        offers |= update.offers(offers)
+        lows[update.version] = lows_of(filter(None, offers.values()))
+    return {day: lows[closing[day]] if day in closing else {} for day in days}
+
+
+def _window(end: date) -> list[date]:
+    return [end - timedelta(days=ago) for ago in reversed(range(DAYS))]
+
+
+def _day_of(version: str) -> date:
+    return layout.time_of(version).date()
