@@ -35,7 +35,7 @@ class Architecture:
     like: str | None = None  # for an estimate, the model whose shape this is
 
     def cached_values(self, context: int, gpus: int = 1) -> int:
-        """What one sequence puts in the KV cache of each GPU. A KV head or a latent is copied, never divided."""
+        """How many values one sequence caches on each GPU. A KV head or a latent is copied, never divided."""
         width = self.latent or 2 * math.ceil(self.kv_heads / gpus) * self.head_size
         return width * (self.full_layers * context + self.window_layers * min(context, self.window))
 

@@ -11,7 +11,7 @@ from gpuradar.errors import InputError
 from gpuradar.inputs.documents import Document, parse_json
 from gpuradar.inputs.spelling import quoted
 from gpuradar.inputs.text import decode
-from gpuradar.sizing.folders import Folder, Listing
+from gpuradar.sizing.folders import Folder
 from gpuradar.sizing.safetensors import Tensor, read_header
 from gpuradar.wording import first_few
 
@@ -45,29 +45,27 @@ class Checkpoint:
 
 def read_checkpoint(folder: Folder, only: str | None = None, *, weights: bool = True) -> Checkpoint:
     """A folder's weights and configuration. `only` names one file: weights, with their shards, or a configuration."""
-    found, listing = Checkpoint(), folder.listing()
     if only and only.lower().endswith(".json") and not only.endswith(".index.json"):
-        found.config = _json(folder, only, listing)
-        return found
+        return Checkpoint(config=_json(folder, only))
     if not weights:
-        found.config = _json(folder, "config.json", listing)
-        return found
+        return Checkpoint(config=_json(folder, "config.json"))
     if only and _ARCHIVE.fullmatch(only):
         raise _archive(folder, only)
-    if not only and "model_index.json" in listing.files and (parts := _folders_with_weights(folder, listing, 1)):
-        for part, files in parts:  # a diffusion pipeline loads all its parts
-            _add(found, part, files, None)
+    found = Checkpoint()
+    if not only and "model_index.json" in folder.files and (parts := _folders_with_weights(folder, 1)):
+        for part in parts:  # a diffusion pipeline loads all its parts
+            _add(found, part, None)
         return found
-    if not only and not _copies(listing) and (inner := _only_model_below(folder, listing)):
-        found.notes.append(f"The weights are those in {inner[0].location}.")
-        found.config = _json(folder, "config.json", listing)
-        folder, listing = inner
-    found.config = _json(folder, "config.json", listing) or found.config
-    if only or _copies(listing):
-        _add(found, folder, listing, only)
-    elif archive := next(filter(_ARCHIVE.fullmatch, listing.files), None):
+    if not only and not _copies(folder) and (inner := _only_model_below(folder)):
+        found.notes.append(f"The weights are those in {inner.location}.")
+        found.config = _json(folder, "config.json")
+        folder = inner
+    found.config = _json(folder, "config.json") or found.config
+    if only or _copies(folder):
+        _add(found, folder, only)
+    elif archive := next(filter(_ARCHIVE.fullmatch, folder.files), None):
         raise _archive(folder, archive)
-    elif "adapter_config.json" in listing.files:
+    elif "adapter_config.json" in folder.files:
         raise InputError(f"{folder.location} holds a LoRA adapter, not a whole model. Name its base model.")
     elif not found.config:
         raise InputError(f"{folder.location} has no config.json and no weights ({', '.join(_FORMATS)}).")
@@ -81,62 +79,63 @@ def _archive(folder: Folder, name: str) -> InputError:
     )
 
 
-def _json(folder: Folder, name: str, listing: Listing) -> Document | None:
-    if name not in listing.files:
+def _json(folder: Folder, name: str) -> Document | None:
+    if name not in folder.files:
         return None
     place = f"{folder.location}/{name}"
-    data = folder.read(name, 0, min(listing.files[name], _LONGEST_JSON + 1))
+    data = folder.read(name, 0, min(folder.files[name], _LONGEST_JSON + 1))
     # Transformers writes a bare Infinity into Mamba's configs. As text, it is refused only in a key that we use.
     text = _NOT_FINITE.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], decode(data, place, _LONGEST_JSON))
     return parse_json(text, place)
 
 
-def _copies(listing: Listing) -> dict[tuple[str, str], list[str]]:
+def _copies(folder: Folder) -> dict[tuple[str, str], list[str]]:
     """The weight files by format and name, so that the shards of one copy are together."""
     copies = defaultdict(list)
-    for name in listing.files:
+    for name in folder.files:
         if (parts := _WEIGHTS.fullmatch(name.lower())) and not _NOT_WEIGHTS.match(name):
             copies[parts["format"], parts["stem"].removesuffix(f".{parts['format']}")].append(name)
     return copies
 
 
-def _folders_with_weights(folder: Folder, listing: Listing, depth: int) -> list[tuple[Folder, Listing]]:
-    found: list[tuple[Folder, Listing]] = []
-    level, seen = [(folder, listing)], 0
-    while level and depth and not found:
-        below = [(parent, name) for parent, files in level for name in files.folders if not name.startswith(".")]
+def _folders_with_weights(folder: Folder, depth: int) -> list[Folder]:
+    """The folders with weights on the nearest level that has any, down to `depth`."""
+    level, seen = [folder], 0
+    for _ in range(depth):
+        below = [(parent, name) for parent in level for name in parent.folders if not name.startswith(".")]
         if (seen := seen + len(below)) > _MOST_FOLDERS:
             raise InputError(f"{folder.location} has no weights, and over {_MOST_FOLDERS} folders. Name the model's.")
-        level = [(child := parent.child(name), child.listing()) for parent, name in below]
-        found, depth = [each for each in level if _copies(each[1])], depth - 1
-    return found
+        level = [parent.child(name) for parent, name in below]
+        if found := list(filter(_copies, level)):
+            return found
+    return []
 
 
-def _only_model_below(folder: Folder, listing: Listing) -> tuple[Folder, Listing] | None:
-    found = _folders_with_weights(folder, listing, _DEPTH)
-    found = [each for each in found if not each[0].location.endswith("/original")] or found
+def _only_model_below(folder: Folder) -> Folder | None:
+    found = _folders_with_weights(folder, _DEPTH)
+    found = [each for each in found if not each.location.endswith("/original")] or found
     if len(found) > 1:
-        raise InputError(f"{folder.location} holds several models: {_some([f.location for f, _ in found])}. Name one.")
+        raise InputError(f"{folder.location} holds several models: {_some([f.location for f in found])}. Name one.")
     return found[0] if found else None
 
 
-def _add(found: Checkpoint, folder: Folder, listing: Listing, only: str | None) -> None:
-    names = _choose(folder, listing, only)
-    _check_present(folder, listing, names)
-    if others := [name for copy in _copies(listing).values() for name in copy if name not in names]:
+def _add(found: Checkpoint, folder: Folder, only: str | None) -> None:
+    names = _choose(folder, only)
+    _check_present(folder, names)
+    copy_of = {name: copy for copy, shards in _copies(folder).items() for name in shards}
+    if others := [name for name in copy_of if name not in names]:
         found.notes.append(f"Counted {_some(names)}, and not {_some(others)}.")
     if not names[0].lower().endswith(".safetensors"):
-        found.opaque_size += sum(listing.files[name] for name in names)
+        found.opaque_size += sum(folder.files[name] for name in names)
         found.gguf = names[0].lower().endswith(".gguf")
         found.notes.append(
             f"Only safetensors headers are read, so the file size of {_some(names)} is the weights' size."
         )
         return
     with ThreadPoolExecutor(_READERS) as pool:
-        headers = list(pool.map(lambda name: read_header(folder, name, listing.files[name]), names))
+        headers = list(pool.map(lambda name: read_header(folder, name), names))
     if not any(tensor.elements for header in headers for tensor in header.tensors.values()):
         raise InputError(f"{folder.location}/{names[0]} holds no tensors.")
-    copy_of = {name: copy for copy, shards in _copies(listing).items() for name in shards}
     holders: dict[str, tuple[str, int]] = {}
     for name, header in zip(names, headers, strict=True):
         for key, tensor in header.tensors.items():
@@ -151,17 +150,17 @@ def _add(found: Checkpoint, folder: Folder, listing: Listing, only: str | None) 
         found.notes.append(f"Cut short, and will not load: {_some(short)}. The sizes are those in the headers.")
 
 
-def _choose(folder: Folder, listing: Listing, only: str | None) -> list[str]:
-    copies = _copies(listing)
+def _choose(folder: Folder, only: str | None) -> list[str]:
+    copies = _copies(folder)
     if only:
-        named = _indexed(folder, listing, only) if only.endswith(".index.json") else None
+        named = _indexed(folder, only) if only.endswith(".index.json") else None
         if named := named or next((names for names in copies.values() if only in names), None):
             return named
         raise InputError(f"{folder.location}/{only} is not a file of weights that we know. Give its --size.")
     best = min((kind for kind, _ in copies), key=_FORMATS.index)
     stems = {stem: names for (kind, stem), names in copies.items() if kind == best}
     for stem in _USUAL_NAMES:
-        if names := _indexed(folder, listing, f"{stem}.{best}.index.json") or stems.get(stem):
+        if names := _indexed(folder, f"{stem}.{best}.index.json") or stems.get(stem):
             shards = [name for name in names if "-of-" in name]
             return shards if len(shards) == len(names) - 1 and f"{stem}.{best}" in names and shards else names
     if len(stems) > 1 and best != "safetensors":  # whose tensor names tell copies from parts
@@ -170,23 +169,22 @@ def _choose(folder: Folder, listing: Listing, only: str | None) -> list[str]:
     return [name for names in stems.values() for name in names]
 
 
-def _indexed(folder: Folder, listing: Listing, name: str) -> list[str] | None:
-    index = _json(folder, name, listing)
-    if index is None:
+def _indexed(folder: Folder, name: str) -> list[str] | None:
+    if (index := _json(folder, name)) is None:
         return None
     shards = index.data.get("weight_map") if isinstance(index.data, dict) else None
     if not isinstance(shards, dict) or not shards or not all(isinstance(shard, str) for shard in shards.values()):
         raise index.error(("weight_map",), "this has to map each tensor to its file.")
     names = sorted(set(shards.values()))
     # Only listed names are ever opened, so an index cannot point outside its folder.
-    if missing := [quoted(shard) for shard in names if shard not in listing.files]:
+    if missing := [quoted(shard) for shard in names if shard not in folder.files]:
         raise InputError(f"{index.name} lists files that are not beside it: {_some(missing)}. Copy them there.")
     return names
 
 
-def _check_present(folder: Folder, listing: Listing, names: list[str]) -> None:
+def _check_present(folder: Folder, names: list[str]) -> None:
     for name in names:
-        size, place = listing.files[name], f"{folder.location}/{name}"
+        size, place = folder.files[name], f"{folder.location}/{name}"
         if not size:
             raise InputError(f"{place} is empty. Copy or download it again.")
         if len(_LFS_POINTER) < size <= _LONGEST_POINTER and folder.read(name, 0, 8) == _LFS_POINTER[:8]:

@@ -6,21 +6,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from gpuradar.errors import InputError
 from gpuradar.inputs.spelling import quoted
 
 
-class Listing(NamedTuple):
+class Folder(Protocol):
+    """A folder on disk or in S3, which is listed once, when it is opened."""
+
+    location: str
     files: dict[str, int]  # sizes, by name
     folders: list[str]
-
-
-class Folder(Protocol):
-    location: str
-
-    def listing(self) -> Listing: ...
 
     def read(self, name: str, start: int, length: int) -> bytes: ...
 
@@ -30,13 +27,11 @@ class Folder(Protocol):
 class LocalFolder:
     def __init__(self, path: Path) -> None:
         self._path, self.location = path, str(path)
-
-    def listing(self) -> Listing:
         with _readable(self.location):
-            paths = sorted(self._path.iterdir())
+            entries = sorted(path.iterdir())
             # A hub's cache is made of links, which are followed. Pipes and devices are no files.
-            files = {path.name: path.stat().st_size for path in paths if path.is_file()}
-            return Listing(files, [path.name for path in paths if path.is_dir()])
+            self.files = {entry.name: entry.stat().st_size for entry in entries if entry.is_file()}
+            self.folders = [entry.name for entry in entries if entry.is_dir()]
 
     def read(self, name: str, start: int, length: int) -> bytes:
         with _readable(f"{self.location}/{name}"), (self._path / name).open("rb") as file:

@@ -72,7 +72,7 @@ class _Section:
         return int(self._defaults.get(name) or 0) if found is None else found
 
     def size(self, name: str) -> int:
-        """Like `count`, but the file may not give 0."""
+        """A whole number as from `count`, except that a 0 in the file is an error."""
         return self.get(name, lambda value: _whole(value, 1)) or self.count(name)
 
     def flag(self, name: str) -> bool | None:

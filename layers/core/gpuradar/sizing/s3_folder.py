@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpuradar.errors import InputError
-from gpuradar.sizing.folders import Folder, Listing
+from gpuradar.sizing.folders import Folder
 from gpuradar.store.aws import client, translated
 
 MOST_ENTRIES = 20_000
@@ -14,17 +14,15 @@ class S3Folder:
         self._bucket, self._prefix = bucket, f"{prefix}/" if prefix else ""
         self.location = f"s3://{bucket}/{prefix}".rstrip("/")
         self._s3 = client("s3")
-
-    def listing(self) -> Listing:
-        found, skip = Listing({}, []), len(self._prefix)
-        pages = self._s3.get_paginator("list_objects_v2")
+        self.files: dict[str, int] = {}
+        self.folders: list[str] = []
+        pages, skip = self._s3.get_paginator("list_objects_v2"), len(self._prefix)
         with translated(f"list {self.location}"):
-            for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix, Delimiter="/"):
-                found.files.update({each["Key"][skip:]: each["Size"] for each in page.get("Contents", ())})
-                found.folders.extend(each["Prefix"][skip:-1] for each in page.get("CommonPrefixes", ()))
-                if len(found.files) + len(found.folders) > MOST_ENTRIES:
+            for page in pages.paginate(Bucket=bucket, Prefix=self._prefix, Delimiter="/"):
+                self.files |= {each["Key"][skip:]: each["Size"] for each in page.get("Contents", ())}
+                self.folders += [each["Prefix"][skip:-1] for each in page.get("CommonPrefixes", ())]
+                if len(self.files) + len(self.folders) > MOST_ENTRIES:
                     raise InputError(f"{self.location} has over {MOST_ENTRIES:,} entries. Name one model's prefix.")
-        return found
 
     def read(self, name: str, start: int, length: int) -> bytes:
         if not length:
@@ -43,10 +41,10 @@ def open_prefix(url: str) -> tuple[Folder, str | None]:
     if not bucket:
         raise InputError(f"{url} names no bucket. Write s3://bucket/prefix.")
     folder = S3Folder(bucket, key)
-    if any(folder.listing()):
+    if folder.files or folder.folders:
         return folder, None
     above, _, name = key.rpartition("/")
     parent = S3Folder(bucket, above)
-    if "." in name and name in parent.listing().files:
+    if "." in name and name in parent.files:
         return parent, name
     raise InputError(f"{url}: there is nothing under this prefix. Check the path.")

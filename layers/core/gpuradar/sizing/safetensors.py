@@ -37,8 +37,8 @@ class SafetensorsHeader(NamedTuple):
     complete: bool  # whether the file is long enough to hold them
 
 
-def read_header(folder: Folder, name: str, size: int) -> SafetensorsHeader:
-    place = f"{folder.location}/{name}"
+def read_header(folder: Folder, name: str) -> SafetensorsHeader:
+    place, size = f"{folder.location}/{name}", folder.files[name]
     length = int.from_bytes(folder.read(name, 0, 8), "little") if size >= 8 else 0
     if length > LONGEST_HEADER:
         raise InputError(f"{place} is not a safetensors file: it claims a header of {length:,} bytes.")

@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from decimal import Decimal
-from typing import Literal, NamedTuple, Protocol, Unpack
+from typing import Literal, NamedTuple, Unpack
 
 from gpuradar import wording
+from gpuradar.catalog.reader import Catalog
 from gpuradar.errors import InputError
 from gpuradar.inputs import values
 from gpuradar.offers.filters import Filter, Filters
@@ -19,10 +20,6 @@ from gpuradar.sizing.quantities import gib
 from gpuradar.sizing.workload import Need, Workload, need
 
 Reason = Literal["budget", "stock", "dtype", "filters", "size", "catalog"]
-
-
-class Offers(Protocol):
-    def query(self, **filters: Unpack[Filters]) -> list[Offer]: ...
 
 
 class _Miss(NamedTuple):
@@ -72,7 +69,7 @@ class Fit:
 
 
 class _Sorting:
-    """Offers, each under the first thing that stands in its way."""
+    """The offers that fit, and the others by their first obstacle."""
 
     def __init__(self, model: Model, workload: Workload, filters: Filters, offers: Iterable[Offer]) -> None:
         placer = Placer(model, workload, named_cards=bool(filters.get("gpu_name") or filters.get("gpu_vendor")))
@@ -100,7 +97,7 @@ class _Sorting:
 
 
 def fit(
-    catalog: Offers,
+    catalog: Catalog,
     model: Model,
     workload: Workload | None = None,
     *,
@@ -145,7 +142,7 @@ def _held_back(found: _Sorting, model: Model, limit: Decimal | None) -> _Miss | 
     return None
 
 
-def _blame(catalog: Offers, model: Model, workload: Workload, filters: Filters, found: _Sorting) -> _Miss:
+def _blame(catalog: Catalog, model: Model, workload: Workload, filters: Filters, found: _Sorting) -> _Miss:
     """Why nothing fits: the filters, if the model fits without them, and otherwise its size."""
     tests = Filter(**filters).tests
     if not tests:

@@ -72,12 +72,12 @@ class Need(NamedTuple):
         return Need(*(part * factor for part in self))
 
     def to_json(self) -> dict[str, float]:
-        """In GiB, as the catalog gives memory."""
+        """The parts and their total in GiB, the catalog's unit for memory."""
         return {name: round(part / GIB, 4) for name, part in (self._asdict() | {"total": self.total}).items()}
 
 
 def need(model: Model, workload: Workload, gpus: int = 1) -> Need:
-    """What one worker needs in all, when it is split evenly over this many GPUs."""
+    """The memory that one worker needs in all, when it is split evenly over this many GPUs."""
     parts = (_inference if workload.task == "inference" else _training)(model, workload, gpus)
     parts = parts._replace(overhead=parts.overhead + (_CPU_RUNTIME if workload.cpu else gpus * _GPU_RUNTIME))
     return parts._replace(headroom=parts.total * workload.headroom / (1 - workload.headroom))
@@ -100,7 +100,7 @@ def _inference(model: Model, workload: Workload, gpus: int) -> Need:
 
 
 def _training(model: Model, workload: Workload, gpus: int) -> Need:
-    """What training needs: fully sharded, with AdamW and gradient checkpointing."""
+    """The memory for training: fully sharded, with AdamW and gradient checkpointing."""
     shape, width = model.architecture, _working_bytes(model)
     if workload.task == "full":
         if model.dtype and model.dtype.quantised:
