@@ -12,7 +12,8 @@ from typing import get_args
 from gpuradar.errors import InputError
 from gpuradar.inputs import values
 from gpuradar.inputs.spelling import fold, quoted
-from gpuradar.inputs.tables import Row, read_table
+from gpuradar.inputs.tables import CsvFile, Row
+from gpuradar.inputs.text import read_text
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 
@@ -28,7 +29,7 @@ _ARCHITECTURES = {"x86": "x86", "x86_64": "x86", "amd64": "x86", "arm": "arm", "
 
 def read_history(path: str | os.PathLike[str]) -> list[tuple[datetime, Offer]]:
     """The readings, oldest first. Those with the same time keep the file's order."""
-    table = read_table(path, REQUIRED, OPTIONAL)
+    table = CsvFile(read_text(path), os.fspath(path), REQUIRED, OPTIONAL)
     if not table.rows:
         raise InputError(f"{table.name} has a header but no readings. Add a row for each price.")
     # A history repeats a few machines many times over, so each is read once.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NoReturn, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from gpuradar.errors import InputError
 from gpuradar.inputs.respelling import Respelling
@@ -22,7 +22,7 @@ from gpuradar.inputs.yaml_syntax import KeyPath, YamlFile
 YAML_LIMIT = 2**20
 MAX_ERRORS = 50
 
-Model = TypeVar("Model", bound=BaseModel)
+Shape = TypeVar("Shape")
 
 _EXPECTED = {
     **dict.fromkeys(("model_type", "model_attributes_type", "dict_type"), "a mapping of `key: value` lines"),
@@ -43,13 +43,13 @@ class Document:
     lines: Mapping[KeyPath, int] = field(default_factory=dict, repr=False)
     written: Mapping[KeyPath, str] = field(default_factory=dict, repr=False)
 
-    def validate(self, model: type[Model], context: Any = None) -> Model:
-        """The data as a `model`, or an InputError with one line for each fault."""
+    def validate(self, shape: type[Shape]) -> Shape:
+        """The data as a model, or a list or dict of them. Raises an InputError with one line for each fault."""
         respelling = Respelling(self.written)
-        data = respelling.apply(self.data, model)
+        data = respelling.apply(self.data, shape)
         faults = respelling.clashes
         try:
-            instance = model.model_validate(data, context=context)
+            instance = TypeAdapter(shape).validate_python(data)
         except ValidationError as error:
             faults = faults + [self._explain(detail, respelling) for detail in error.errors(include_url=False)]
         if not faults:

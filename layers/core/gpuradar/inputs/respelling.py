@@ -87,8 +87,6 @@ def _members(annotation: Any) -> list[Any]:
         return _members(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):
         return _members(get_args(annotation))
-    if _is_model(annotation) and annotation.__pydantic_root_model__:
-        return _members(annotation.model_fields["root"].annotation)
     return [annotation]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
@@ -15,7 +14,6 @@ from gpuradar.inputs import values
 from gpuradar.inputs.dates import DateOrder, date_order
 from gpuradar.inputs.header import HeaderRow, column_key, find_header
 from gpuradar.inputs.spelling import did_you_mean, fold, narrow, quoted
-from gpuradar.inputs.text import read_text
 
 MAX_LINES = 2_000_000
 
@@ -112,10 +110,6 @@ class Row(NamedTuple):
             except InputError as error:
                 raise self.error(column, str(error)) from None
         return value
-
-
-def read_table(path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str] = ()) -> CsvFile:
-    return CsvFile(read_text(path), os.fspath(path), required, optional)
 
 
 def _records(text: str, name: str, header: HeaderRow) -> Iterator[tuple[int, list[str]]]:

@@ -1,4 +1,4 @@
-"""From the user's files to an invoice."""
+"""Makes an invoice from the user's files."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 
+from gpuradar.inputs.documents import read_json, read_yaml
 from gpuradar.invoice import nerc
-from gpuradar.invoice.gpus import GpuTypes, read_gpu_types, read_node_map
+from gpuradar.invoice.gpus import GpuTypes, NodeMap
 from gpuradar.invoice.ledger import Ledger
 from gpuradar.invoice.model import Gap, Invoice, Month
 from gpuradar.invoice.outages import downtime, read_outages
@@ -49,8 +50,8 @@ def bill(
     """The invoice, each month at its own rates. It writes nothing. Check `unpriced` before sending the result."""
     prices = Rates(rates)  # the small files first, so that a slip in one shows at once
     frames = read_outages(outages) if outages else []
-    types = read_gpu_types(gpus) if gpus else GpuTypes()
-    nodes = read_node_map(node_map) if node_map else {}
+    types = read_yaml(gpus).validate(GpuTypes) if gpus else GpuTypes()
+    nodes = read_json(node_map).validate(NodeMap) if node_map else {}
     usage = read_usage([metrics] if isinstance(metrics, str | os.PathLike) else metrics, nodes)
 
     down = downtime(frames, services or [usage.cluster], usage.start, usage.end)
@@ -69,10 +70,7 @@ def bill(
     periods = [(datetime.fromtimestamp(start, UTC), datetime.fromtimestamp(end, UTC)) for start, end in down.periods]
     invoice = Invoice(usage.cluster, [ledger.month for ledger in ledgers], periods)
     for ledger in ledgers:
-        ledger.close(class_namespaces or with_classes)
-        invoice.unpriced += ledger.unpriced()
-        invoice.unbilled += ledger.unbilled()
-        invoice.gpu_use += ledger.gpu_use()
+        ledger.close(invoice, class_namespaces or with_classes)
     invoice.warnings = [*usage.warnings, *down.warnings, *_warnings(prices, outside, invoice.unbilled)]
     return invoice
 

@@ -11,6 +11,7 @@ from gpuradar.catalog.privacy import is_private
 from gpuradar.catalog.reader import Catalog
 from gpuradar.invoice.model import Invoice
 from gpuradar.invoice.units import rounded
+from gpuradar.offers.best import sets_best_price
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Offer, unit_price
 
@@ -36,7 +37,7 @@ def compare(
     """Each project's GPU hours at the lowest price per GPU, among machines of whole cards that are not sold out."""
     if provider is None:  # an invoice is passed on, which a private provider's prices may not be
         provider = [name for name in catalog.providers if not is_private(name, catalog.manifest)]
-    offers = catalog.query(min_gpu_count=1, spot=spot, provider=provider)
+    offers = [offer for offer in catalog.query(min_gpu_count=1, spot=spot, provider=provider) if sets_best_price(offer)]
     best = {product: _cheapest_like(product, offers) for product in {use.product for use in invoice.gpu_use}}
     rows = []
     for use in invoice.gpu_use:
@@ -53,11 +54,5 @@ def compare(
 def _cheapest_like(product: str, offers: list[Offer]) -> Offer | None:
     """The offer with the lowest price per GPU that has the product's model and memory, as in alerts."""
     card = identify(product)
-    like = (
-        offer
-        for offer in offers
-        if offer.gpu_name == card.name
-        and card.memory in (None, offer.gpu_memory)
-        and offer.availability != "unavailable"
-    )
+    like = (offer for offer in offers if offer.gpu_name == card.name and card.memory in (None, offer.gpu_memory))
     return min(like, key=unit_price, default=None)

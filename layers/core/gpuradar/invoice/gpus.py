@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 from fractions import Fraction
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, PlainValidator, RootModel, StringConstraints
+from pydantic import BaseModel, PlainValidator, StringConstraints
 
 from gpuradar.errors import InputError
-from gpuradar.inputs.documents import read_json, read_yaml
 from gpuradar.inputs.spelling import fold, quoted
 from gpuradar.inputs.values import number, percent
 from gpuradar.invoice import nerc
@@ -19,10 +17,11 @@ from gpuradar.invoice.usage import GpuRequest
 from gpuradar.offers.names import stated
 
 _Name = Annotated[str, StringConstraints(min_length=1)]
+NodeMap = dict[str, _Name]  # node: product label
 
 
 class BilledGpu(NamedTuple):
-    """What one requested GPU is."""
+    """The product behind one requested GPU, and the service unit that bills it."""
 
     product: str
     unit: str
@@ -43,9 +42,7 @@ def _slice(value: object) -> Fraction | str:
     return share
 
 
-class GpuTypes(BaseModel):
-    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
-
+class GpuTypes(BaseModel, extra="forbid", arbitrary_types_allowed=True):
     products: dict[str, _Name] = {}  # product label: unit
     resources: dict[str, _Name] = {}  # a VM's resource: product label
     mig: dict[str, dict[str, Annotated[Fraction | str, PlainValidator(_slice)]]] = {}  # product label: profile: size
@@ -85,14 +82,6 @@ class GpuTypes(BaseModel):
         if card and (unit := f"GPU{card.name}") not in products.values() and rates.mentions(unit):
             return unit
         return None
-
-
-def read_gpu_types(path: str | os.PathLike[str]) -> GpuTypes:
-    return read_yaml(path).validate(GpuTypes)
-
-
-def read_node_map(path: str | os.PathLike[str]) -> dict[str, str]:
-    return read_json(path).validate(RootModel[dict[str, _Name]]).root
 
 
 def _find(mapping: dict[str, str], name: str) -> str | None:

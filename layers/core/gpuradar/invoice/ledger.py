@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gpuradar.invoice import nerc
 from gpuradar.invoice.gpus import GpuTypes
-from gpuradar.invoice.model import Gap, GpuUse, Line, Month, PodRow
+from gpuradar.invoice.model import Gap, GpuUse, Invoice, Line, Month, PodRow
 from gpuradar.invoice.rates import Rates
 from gpuradar.invoice.units import Charge, charges, rounded, waived
 from gpuradar.invoice.usage import Requests, Segment
@@ -41,8 +41,6 @@ class Ledger:
         self._charges: dict[Requests, list[Charge]] = {}
         self._seconds: Counter[tuple[str, str, Requests]] = Counter()
         self._pods: defaultdict[tuple[str, str, Requests], set[str]] = defaultdict(set)
-        self._billed: list[_PodHours] = []
-        self._waived: list[_PodHours] = []
 
     def add(self, segment: Segment, seconds: int) -> None:
         requests = segment.requests
@@ -58,30 +56,30 @@ class Ledger:
         self._seconds[key] += seconds
         self._pods[key].add(segment.pod)
 
-    def close(self, class_namespaces: Collection[str]) -> None:
-        """Fills in the month's lines. `unpriced`, `unbilled` and `gpu_use` come after it."""
+    def close(self, invoice: Invoice, class_namespaces: Collection[str]) -> None:
+        """Fill in the month's lines, and add its gaps and its GPU use to the invoice."""
+        billed: list[_PodHours] = []
+        unbilled: list[_PodHours] = []
         for key, seconds in self._seconds.items():
             project, class_name, requests = key
             for charge in self._charges[requests]:
                 if seconds and charge.su_count:
                     entry = _PodHours(project, class_name, charge, Fraction(seconds, 3600), self._pods[key])
-                    (self._waived if self._waives(requests, charge) else self._billed).append(entry)
-        self.month.lines = self._lines(self._billed, lambda entry: entry.project)
-        in_classes = [entry for entry in self._billed if entry.project in class_namespaces]
+                    (unbilled if self._waives(requests, charge) else billed).append(entry)
+        self.month.lines = self._lines(billed, lambda entry: entry.project)
+        in_classes = [entry for entry in billed if entry.project in class_namespaces]
         self.month.class_lines = self._lines(in_classes, lambda e: f"{e.project}:{e.class_name or 'noclass'}")
+        no_rate = {line.su_type for line in self.month.lines if line.rate is None}
+        unpriced = [entry for entry in billed if nerc.su_type(entry.charge.unit) in no_rate]
+        invoice.unpriced += self._gaps(unpriced, self._why_unpriced)
+        invoice.unbilled += self._gaps(unbilled, lambda charge: "the pod requests no CPU or no memory")
+        invoice.gpu_use += self._gpu_use(billed)
 
-    def unpriced(self) -> Iterator[Gap]:
-        without = {line.su_type for line in self.month.lines if line.rate is None}
-        return self._gaps([e for e in self._billed if nerc.su_type(e.charge.unit) in without], self._why_unpriced)
-
-    def unbilled(self) -> Iterator[Gap]:
-        return self._gaps(self._waived, lambda charge: "the pod requests no CPU or no memory")
-
-    def gpu_use(self) -> Iterator[GpuUse]:
+    def _gpu_use(self, billed: list[_PodHours]) -> Iterator[GpuUse]:
         costs = {(line.project, line.su_type): line.cost for line in self.month.lines}
         line_hours: defaultdict[tuple[str, str], Fraction] = defaultdict(Fraction)
         groups = defaultdict(list)
-        for entry in self._billed:
+        for entry in billed:
             if hardware := entry.charge.hardware:
                 su_type = nerc.su_type(entry.charge.unit)
                 line_hours[entry.project, su_type] += entry.su_hours
@@ -90,8 +88,8 @@ class Ledger:
         for (project, su_type, product, slices), hours in sorted(groups.items()):
             gpu_hours, su_hours = (sum(column, Fraction()) for column in zip(*hours, strict=True))
             cost = costs[project, su_type]
-            billed = None if cost is None else rounded(Fraction(cost) * su_hours / line_hours[project, su_type], 2)
-            yield GpuUse(self.month.name, project, su_type, product, gpu_hours, slices, billed)
+            part = None if cost is None else rounded(Fraction(cost) * su_hours / line_hours[project, su_type], 2)
+            yield GpuUse(self.month.name, project, su_type, product, gpu_hours, slices, part)
 
     def _waives(self, requests: Requests, charge: Charge) -> bool:
         if requests.cpu and requests.memory:

@@ -27,7 +27,7 @@ _LABELS = ("namespace", "pod", "node", "resource", _PRODUCT, _MACHINE, _CLASS)
 
 
 class Track(NamedTuple):
-    """One thing that one pod requests."""
+    """The key of one pod's requests for one resource: CPU, memory or a kind of GPU."""
 
     namespace: str
     pod: str

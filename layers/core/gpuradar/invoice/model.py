@@ -87,7 +87,7 @@ class Invoice:
         return sum((line.cost for line in self.lines if line.cost), Decimal("0.00"))
 
     def to_json(self) -> dict[str, object]:
-        """Everything but the pods. Amounts stay Decimals and times datetimes."""
+        """The invoice as a dict, without its pods. Amounts stay Decimals and times datetimes."""
         return {
             "cluster": self.cluster,
             "start": self.months[0].start,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, RootModel, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from gpuradar.errors import InputError
 from gpuradar.inputs.documents import read_yaml
@@ -48,7 +48,7 @@ def read_outages(path: str | os.PathLike[str]) -> list[Timeframe]:
     document = read_yaml(path)
     if not document.data:  # nothing but comments
         return []
-    return [frame for outage in document.validate(RootModel[list[_Outage]]).root for frame in outage.timeframes]
+    return [frame for outage in document.validate(list[_Outage]) for frame in outage.timeframes]
 
 
 def downtime(frames: list[Timeframe], services: Collection[str], start: datetime, end: datetime) -> Downtime:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel
+from pydantic import BaseModel, BeforeValidator, Field
 
 from gpuradar.errors import InputError
 from gpuradar.inputs.documents import read_yaml
@@ -43,9 +43,7 @@ def _first_month(value: object) -> str:
     return f"{day:%Y-%m}" if day.day == 1 else _month(value)
 
 
-class _Period(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt `until` would keep an old price in force
-
+class _Period(BaseModel, extra="forbid"):  # a misspelt `until` would keep an old price in force
     value: Any
     start: Annotated[str, BeforeValidator(_first_month)] = Field(alias="from")
     until: Annotated[str, BeforeValidator(_month)] | None = None
@@ -62,7 +60,7 @@ class Rates:
         self.name = self._document.name
         self.assumed: set[str] = set()  # the units whose size was taken from NERC's
         self._history: dict[str, list[tuple[str, str, Decimal]]] = {}
-        for index, entry in enumerate(self._document.validate(RootModel[list[_NamedValue]]).root):
+        for index, entry in enumerate(self._document.validate(list[_NamedValue])):
             key = fold(entry.name)
             if key in self._history:
                 raise self._document.error((index, "name"), f"{quoted(entry.name)} is listed twice. Keep one.")
@@ -82,7 +80,7 @@ class Rates:
             )
 
     def size(self, unit: str, month: str) -> Size | None:
-        """What one unit includes, or None if it has neither a size nor a price that month."""
+        """The GPUs, CPU and memory in one unit, or None if it has neither a size nor a price that month."""
         names = {part: f"{part} in {unit} SU" for part in ("GPUs", "vCPUs", "RAM")}
         found: dict[str, Any] = {part: self._value(name, month) for part, name in names.items()}
         if missing := [name for part, name in names.items() if found[part] is None]:

@@ -56,7 +56,7 @@ def charges(requests: Requests, month: str, rates: Rates, types: GpuTypes) -> li
 
 
 def waived(charge: Charge) -> Charge:
-    """What upstream makes of a pod that requests no CPU or no memory."""
+    """The charge with no units, which is how upstream lists a pod that requests no CPU or no memory."""
     return charge._replace(unit=nerc.UNKNOWN, su_count=Fraction(0), deciding="CPU", hardware=None)
 
 
