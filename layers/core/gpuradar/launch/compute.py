@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from google.api_core.exceptions import GoogleAPICallError
@@ -46,7 +45,7 @@ class Refusal(NamedTuple):
 
 
 class RefusedError(ProviderError):
-    """Google said no, so it did nothing."""
+    """A change that Google refused outright, so that nothing was done."""
 
     def __init__(self, refusal: Refusal) -> None:
         super().__init__(str(refusal))
@@ -64,6 +63,8 @@ class Compute:
         self.allow(60)
         self.account = connect(self.http, given, default=True)
         self.project = self.account.project
+        self._instances = self.account.client(compute_v1.InstancesClient)
+        self._operations = self.account.client(compute_v1.ZoneOperationsClient)
 
     def allow(self, seconds: float) -> None:
         """Start the deadline that every call and pause keeps to."""
@@ -84,7 +85,7 @@ class Compute:
             return _usage(self.account.client(compute_v1.ProjectsClient).get(project=self.project))
 
     def instance(self, machine: Machine) -> compute_v1.Instance | None:
-        """Whatever has the machine's name, which may be someone else's."""
+        """The instance that has the machine's name, if there is one. It may be someone else's."""
         found = self._get(machine, lambda: self._instances.get(**_place(machine), instance=machine.name))
         if found is not None and found.name != machine.name:
             raise ProviderError(f"Google answered in an unknown shape for {machine.name}")
@@ -122,14 +123,6 @@ class Compute:
         if operation.http_error_status_code >= 400:
             return Refusal(f"HTTP {operation.http_error_status_code}", operation.http_error_message)
         return None
-
-    @cached_property
-    def _instances(self) -> compute_v1.InstancesClient:
-        return self.account.client(compute_v1.InstancesClient)
-
-    @cached_property
-    def _operations(self) -> compute_v1.ZoneOperationsClient:
-        return self.account.client(compute_v1.ZoneOperationsClient)
 
     def _operation(self, machine: Machine, name: str) -> compute_v1.Operation | None:
         return self._get(machine, lambda: self._operations.get(**_place(machine), operation=name))

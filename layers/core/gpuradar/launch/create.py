@@ -137,7 +137,7 @@ class Launch:
 
 
 def _judge(refusal: Refusal) -> tuple[str, str]:
-    """The reason, and what follows from it: nothing, where another zone would fare no better."""
+    """A refusal's reason, and the words for where to try next: empty if no other zone would fare better."""
     if refusal.stock_out:
         return "stock-out", "out of stock, so on to the next zone"
     if refusal.is_("quotaexceeded"):

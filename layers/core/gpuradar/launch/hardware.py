@@ -50,9 +50,8 @@ def machine_type_for(request: Request) -> str:
     sizes = {name: row.cards for name, row in gpu_machines().items() if _named(request.gpu, [row.accelerator])}
     if not sizes:
         raise InputError(f"no machine type is known for the GPU {quoted(request.gpu)}. Name one with --machine-type.")
-    if found := next(
-        (name for name, size in sizes.items() if size == (request.gpus or max(1, min(sizes.values())))), None
-    ):
+    wanted = request.gpus or max(1, min(sizes.values()))
+    if found := next((name for name, size in sizes.items() if size == wanted), None):
         return found
     raise InputError(f"no machine has {cards} x {request.gpu}. Ask for {_either(n for n in sizes.values() if n >= 1)}.")
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
@@ -82,20 +82,14 @@ class Records:
     def forget(self, machine: Machine) -> None:
         self._blobs.delete(_file(machine))
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[object]:
         """Lock the folder, so that no record is dropped while another process asks for its machine. A kill frees it."""
-        lock = FileLock(self.folder / ".lock", timeout=0)
         with self._using("write to"):
             self.folder.mkdir(parents=True, exist_ok=True)
             try:
-                lock.acquire()
+                return FileLock(self.folder / ".lock").acquire(timeout=0)
             except Timeout:
                 raise GpuradarError(f"another `gpuradar find` is using {self.folder}: let it end, or stop it") from None
-        try:
-            yield
-        finally:
-            lock.release()
 
     def _using(self, action: str) -> AbstractContextManager[None]:
         return explaining(f"{action} the records in {self.folder}", StoreError)

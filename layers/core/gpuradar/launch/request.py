@@ -1,4 +1,4 @@
-"""What is wanted, from flags or from gpu-finder's gpu-config.json."""
+"""The request for machines, from flags or from gpu-finder's gpu-config.json."""
 
 from __future__ import annotations
 
@@ -93,35 +93,36 @@ def covers(places: Sequence[str], zone: str) -> bool:
     return not places or in_scope(zone, places) or in_scope(region_of(zone), places)
 
 
+# gpu-finder's file, with its keys as aliases of Request's fields.
 # Unknown keys are refused: a misspelt `zone`, or a `spot` that is passed over, would cost money.
 class _Interfaces(BaseModel, extra="forbid"):
     network: Network | None = None
 
 
 class _Identity(BaseModel, extra="forbid"):
-    service_account_email: Email | None = None
+    service_account: Email | None = Field(default=None, alias="service_account_email")
     scopes: Scopes | None = None
 
 
 class _Instance(BaseModel, extra="forbid"):
     name: Name | None = None
     machine_type: Name
-    gpu_type: Gpu | None = None
-    number_of_gpus: Count | None = None
-    zone: Places = ()
+    gpu: Gpu | None = Field(default=None, alias="gpu_type")
+    gpus: Count | None = Field(default=None, alias="number_of_gpus")
+    zones: Places = Field(default=(), alias="zone")
     image_project: Project | None = None
     image_family: Name | None = None
     disk_type: Name | None = None
     disk_size: DiskSize | None = None
-    firewall_rules: Tags = ()
+    tags: Tags = Field(default=(), alias="firewall_rules")
     network_interfaces: _Interfaces = _Interfaces()
     identity_and_api_access: _Identity = _Identity()
     root_persistent_disk: Any = None  # gpu-finder does not use it either
 
 
 class _GpuConfig(BaseModel, extra="forbid"):
-    project_id: Project | None = None
-    number_of_instances: Count = 1
+    project: Project | None = Field(default=None, alias="project_id")
+    count: Count = Field(default=1, alias="number_of_instances")
     instance_config: _Instance
     bucket_name: Any = None  # likewise
 
@@ -129,18 +130,6 @@ class _GpuConfig(BaseModel, extra="forbid"):
 def read_gpu_config(path: str | os.PathLike[str]) -> Request:
     config = read_json(path, LARGEST_FILE).validate(_GpuConfig)
     instance = config.instance_config
-    fields = {
-        **instance.model_dump(
-            include={"name", "machine_type", "image_project", "image_family", "disk_type", "disk_size"}
-        ),
-        "project": config.project_id,
-        "count": config.number_of_instances,
-        "gpu": instance.gpu_type,
-        "gpus": instance.number_of_gpus,
-        "zones": instance.zone,
-        "tags": instance.firewall_rules,
-        "network": instance.network_interfaces.network,
-        "service_account": instance.identity_and_api_access.service_account_email,
-        "scopes": instance.identity_and_api_access.scopes,
-    }
-    return Request.model_validate({key: value for key, value in fields.items() if value is not None})
+    sections = (config, instance, instance.network_interfaces, instance.identity_and_api_access)
+    given = {key: value for section in sections for key, value in section if value is not None}
+    return Request.model_validate({key: value for key, value in given.items() if key in Request.model_fields})

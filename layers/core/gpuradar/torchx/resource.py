@@ -6,6 +6,7 @@ import hashlib
 import math
 import re
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from gpuradar.errors import GpuradarError
@@ -45,8 +46,6 @@ class NamedResource:
 
     def to_torchx(self) -> Any:
         """The `torchx.specs.Resource`, where TorchX is installed beside gpuradar."""
-        from importlib import import_module
-
         try:
             specs = import_module("torchx.specs")
         except ImportError as error:

@@ -21,7 +21,7 @@ class Measurement(NamedTuple):
 
 
 class Floor:
-    """The smallest share of its advertised memory that any measured machine of a size, or a larger one, had.
+    """Estimates usable memory from the smallest share that was measured on a machine of that size or a larger one.
 
     Small machines lose far more than 4%, and so do some GPU families at every size.
     """
