@@ -7,12 +7,12 @@ from uuid import uuid4
 import pytest
 import typer.main
 
-from gpuradar.demo.cloud import SampleCloud
 from gpuradar.providers.registry import PROVIDERS
 from tests.support import cli, shared
 from tests.support.network import CLOSED_PORT
 from tests.support.peers import hunt  # noqa: F401  (fixtures)
 from tests.support.pipeline import script, storage  # noqa: F401
+from tests.support.sample_gcp import SampleCloudWithGcp
 
 pytest.register_assert_rewrite("tests.support.provider_suite")
 
@@ -54,7 +54,7 @@ def isolated(monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def cloud(monkeypatch):
-    with SampleCloud() as server:
+    with SampleCloudWithGcp() as server:
         monkeypatch.setenv("GPURADAR_ENDPOINT", server.url)
         yield server
 

@@ -9,10 +9,11 @@ from itertools import chain, count, islice
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
-from gpuradar.demo import aws, azure, gcp
+from gpuradar.demo import aws, azure
 from gpuradar.demo.server import Response
 from gpuradar.providers.aws.instance_types import instance_types
 from gpuradar.providers.azure import retail, sizes
+from tests.support import sample_gcp as gcp
 
 ZONES = "abc"
 SKUS_PER_REGION = 875

@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 from gpuradar.config.loader import STORED
-from gpuradar.demo.cloud import SLACK_WEBHOOK, SampleCloud
+from gpuradar.demo.cloud import SLACK_WEBHOOK
 from gpuradar.deployment.stack import NOT_FOUND_PAGE, POINTER, open_stack
 from gpuradar.providers.registry import PROVIDERS
 from tests.support.emulator import REGION, Execution, Project, aws_client, emulator, fence
+from tests.support.sample_gcp import SampleCloudWithGcp
 
 NAME = "gpuradar"
 
@@ -88,7 +89,7 @@ class Deployed:
 @pytest.fixture(scope="session")
 def _deployed(tmp_path_factory):
     with ExitStack() as running:
-        cloud, (proxy, escapes) = running.enter_context(SampleCloud()), running.enter_context(fence())
+        cloud, (proxy, escapes) = running.enter_context(SampleCloudWithGcp()), running.enter_context(fence())
         environment = running.enter_context(emulator(tmp_path_factory.mktemp("emulator"), proxy))
         project = Project(tmp_path_factory.mktemp("project"), environment)
         project.build()

@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.demo import gcp as sample
 from gpuradar.demo.server import Response
 from gpuradar.offers.offer import cheapest_first
+from tests.support import sample_gcp as sample
 from tests.support.gcp import listing, look, machine, prices, private_key, service_account_key
 from tests.support.provider_suite import ProviderSuite
 

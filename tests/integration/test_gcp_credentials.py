@@ -10,11 +10,11 @@ from google.api_core.exceptions import GoogleAPICallError
 from google.auth import jwt
 
 from gpuradar.clock import Deadline
-from gpuradar.demo import gcp as sample
 from gpuradar.demo.server import Response, Server
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.gcp.clients import connect
 from gpuradar.providers.http import Http
+from tests.support import sample_gcp as sample
 from tests.support.gcp import AUDIENCE, PROJECT, federation_config, look, private_key, service_account_key
 from tests.support.network import CLOSED_PORT, context_for
 

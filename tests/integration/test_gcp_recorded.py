@@ -10,10 +10,10 @@ from functools import cache
 import pytest
 import yaml
 
-from gpuradar.demo import gcp as sample
 from gpuradar.demo.server import Response
 from gpuradar.providers.gcp.rates import part_of
 from gpuradar.providers.gcp.tables import family_of, gpu_machines
+from tests.support import sample_gcp as sample
 from tests.support.gcp import listing, look, machine, prices
 from tests.support.shared import shared_path
 

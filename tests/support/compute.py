@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.demo import gcp as sample
 from gpuradar.demo.server import Response, Server
 from tests.support import gcp
+from tests.support import sample_gcp as sample
 
 ZONES = ("us-west1-a", "us-west1-b", "asia-east1-a", "europe-west4-a")  # cheapest first
 MARKUPS = {"us-west1": Decimal(1), "asia-east1": Decimal("1.5"), "europe-west4": Decimal(2)}

@@ -6,8 +6,8 @@ from functools import cache
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from gpuradar.demo import gcp as sample
 from gpuradar.demo.server import Response, Server
+from tests.support import sample_gcp as sample
 from tests.support.provider_suite import collect
 
 PROJECT = "sample-project"

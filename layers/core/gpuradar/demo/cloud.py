@@ -6,7 +6,7 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from gpuradar.demo import aws, azure, gcp, lambdalabs
+from gpuradar.demo import aws, azure, lambdalabs
 from gpuradar.demo.server import ReceivedRequest, Response, Server
 
 SLACK_WEBHOOK = "https://hooks.slack.com/services/SAMPLE/SAMPLE/SAMPLE"
@@ -20,7 +20,6 @@ class SampleCloud(Server):
         super().__init__(
             lambda request: aws.answer(request, self.spot_scale),
             lambda request: azure.answer(request, self.spot_scale),
-            lambda request: gcp.answer(request, self.spot_scale),
             lambda request: lambdalabs.answer(request, self.stock),
             self._slack,
         )

@@ -6,6 +6,7 @@ import re
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from gpuradar.demo.cloud import SampleCloud
 from gpuradar.demo.server import ReceivedRequest, Response
 
 TOKEN = "sample-access-token-5d1c8e"
@@ -41,6 +42,14 @@ CARDS = {
 CORE, RAM, DISK, SPOT_SHARE = Decimal("0.03"), Decimal("0.004"), Decimal("0.073"), Decimal("0.5")
 MARKUPS = {"us-central1": Decimal(1), "europe-west4": Decimal("1.1")}
 ZONES = ("us-central1-a", "europe-west4-b")
+
+
+class SampleCloudWithGcp(SampleCloud):
+    """The demo's sample cloud and GCP, which the demo leaves out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.routes.append(lambda request: answer(request, self.spot_scale))
 
 
 def answer(request: ReceivedRequest, spot_scale: dict[str, Decimal]) -> Response | None:
