@@ -44,6 +44,6 @@ class Collection:
     warnings: list[str] = field(default_factory=list)  # for the user; nothing failed
 
     @classmethod
-    def whole(cls, reading: Reading) -> Collection:
+    def whole(cls, reading: Reading, *warnings: str) -> Collection:
         """From a provider that lists every region in one reply, where a region with no rows has not failed."""
-        return cls({EVERYWHERE: reading})
+        return cls({EVERYWHERE: reading}, warnings=list(warnings))

@@ -14,7 +14,7 @@ from gpuradar.offers.names import Card, identify
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import advising
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import read_rows, value_at
 
 NAME = "cloudrift"
 URL = "https://api.cloudrift.ai/api/v1/instance-types/list"
@@ -23,14 +23,6 @@ QUERY = {"version": "2025-03-21", "data": {"selector": {"ByServiceAndLocation": 
 GIB, GB = 2**30, 10**9
 
 _SLICE_MEMORY = re.compile(r"(\d{1,3})gb")
-
-
-class _Data(BaseModel):
-    instance_types: list[Any]
-
-
-class _Reply(BaseModel):
-    data: _Data
 
 
 class _DataCentre(BaseModel):
@@ -59,17 +51,14 @@ class _Variant(BaseModel):
 
 
 def collect(context: Context) -> Collection:
-    def read_host(host: _Type) -> Reading:
-        return read_rows(host.variants, _Variant, lambda variant: _offers(host, variant))
-
-    return Collection.whole(read_rows(_fetch(context), _Type, read_host))
-
-
-def _fetch(context: Context) -> list[Any]:
-    key = context.secrets.get(KEY, "").strip()
+    key = context.secret(KEY)
     with advising({401: f"{'check' if key else 'set'} {KEY}"}):
         reply = context.http.post(URL, QUERY, {"X-API-Key": key} if key else None)
-    return envelope(_Reply, reply).data.instance_types
+    return Collection.whole(read_rows(value_at(reply, "data", "instance_types"), _Type, _read_host))
+
+
+def _read_host(host: _Type) -> Reading:
+    return read_rows(host.variants, _Variant, lambda variant: _offers(host, variant))
 
 
 def _offers(host: _Type, variant: _Variant) -> Iterator[Offer]:

@@ -9,7 +9,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from gpuradar.offers.collection import Collection, Failure, Reading
+from gpuradar.offers.collection import EVERYWHERE, Collection, Failure, Reading
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.regions import in_scope
 from gpuradar.providers.errors import NotTriedError, ProviderError, UnreachableError
@@ -41,11 +41,19 @@ class Context:
     def wants(self, region: str) -> bool:
         return in_scope(region, self.regions)
 
+    def memo(self) -> dict[str, Any]:
+        """A copy of the last accepted memo, for a provider that lists every region in one reply."""
+        return dict(self.memos.get(EVERYWHERE, {}))
+
+    def secret(self, variable: str) -> str:
+        """The variable's value without surrounding space. Empty if it is not set."""
+        return self.secrets.get(variable, "").strip()
+
     def bearer(self, *variables: str) -> tuple[str, dict[str, str]]:
         """The first of these variables that holds a key, and the header that sends it."""
         for variable in variables:
-            if key := self.secrets.get(variable, "").strip():
-                return variable, {"Authorization": f"Bearer {key}"}
+            if key := self.secret(variable):
+                return variable, bearer_header(key)
         raise ProviderError(f"no credentials: set {' or '.join(variables)}")
 
     def sweep(self, regions: Iterable[str], read: Callable[[str], Reading], workers: int = 4) -> Collection:
@@ -65,9 +73,13 @@ class Context:
         return collection
 
     def _read_in_time(self, read: Callable[[str], Reading], region: str) -> Reading:
-        if self.http.deadline.passed():
-            raise NotTriedError("time ran out before it could be asked for")
+        self.http.check_time()
         return read(region)
+
+
+def bearer_header(key: str) -> dict[str, str]:
+    """The header that sends a key. Empty for an optional key that is not set."""
+    return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def failure_of(error: Exception) -> Failure:

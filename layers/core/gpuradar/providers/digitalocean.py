@@ -12,13 +12,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection
+from gpuradar.offers.collection import UNKNOWN_REGION, Collection
 from gpuradar.offers.names import GpuFields, identify
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, advising
 from gpuradar.providers.registry import PROVIDERS
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import check_total, envelope, read_rows
 
 NAME = "digitalocean"
 URL = "https://api.digitalocean.com/v2/sizes"
@@ -81,7 +81,7 @@ class _Size(BaseModel):
 
 
 def collect(context: Context) -> Collection:
-    seen: dict[str, list[str]] = dict(context.memos.get(EVERYWHERE, {}))
+    seen: dict[str, list[str]] = context.memo()
 
     def offers_of(size: _Size) -> Iterator[Offer]:
         machine, listed = _machine(size), set(size.regions or ())
@@ -99,19 +99,16 @@ def _sizes(context: Context) -> list[Any]:
     variable, headers = context.bearer(*PROVIDERS[NAME].keys)
     advice = {401: f"check {variable}", 403: f"{variable} needs the scopes sizes:read and regions:read"}
     rows: list[Any] = []
-    # Pages are asked for by number, so that no link in a reply decides where the token goes.
-    for number in range(1, MOST_PAGES + 1):
-        with advising(advice):
-            reply = context.http.get(URL, {"page": number, "per_page": PAGE_SIZE}, headers)
-        page = envelope(_Page, reply)
-        if page.sizes and rows[-len(page.sizes) :] == page.sizes:
-            raise ProviderError(f"{reply.where} gave the same rows again as page {number}")
-        rows += page.sizes
-        if not page.links.pages.next:
-            if len(rows) < page.meta.total:
-                raise ProviderError(f"{reply.where} ended after {len(rows)} of {page.meta.total} rows")
-            return rows
-    raise ProviderError(f"{reply.where} has more than {MOST_PAGES} pages")
+    with advising(advice):
+        for number, reply in enumerate(context.http.pages(URL, {"per_page": PAGE_SIZE}, headers, most=MOST_PAGES), 1):
+            page = envelope(_Page, reply)
+            if page.sizes and rows[-len(page.sizes) :] == page.sizes:
+                raise ProviderError(f"{reply.where} gave the same rows again as page {number}")
+            rows += page.sizes
+            if not page.links.pages.next:
+                break
+    check_total(reply, len(rows), page.meta.total)
+    return rows
 
 
 def _machine(size: _Size) -> Offer:

@@ -32,7 +32,7 @@ class Rate(NamedTuple):
         return offer._replace(price=offer.price * self.usd, currency=self.currency, native_price=offer.price)
 
 
-class _Table(BaseModel):
+class _EcbRates(BaseModel):
     fetched: AwareDatetime
     day: date
     per_euro: dict[str, Annotated[Decimal, Field(gt=0)]]
@@ -63,21 +63,21 @@ def usd_rate(context: Context, currency: str) -> Rate:
     return table.rate(currency)
 
 
-def _cached(context: Context, currency: str) -> _Table | None:
+def _cached(context: Context, currency: str) -> _EcbRates | None:
     try:
-        table = _Table.model_validate(context.cache.get(CACHE_KEY))
+        table = _EcbRates.model_validate(context.cache.get(CACHE_KEY))
     except ValidationError:
         return None
     return table if table.has(currency) else None
 
 
-def _parse(reply: Reply, currency: str, context: Context) -> _Table:
+def _parse(reply: Reply, currency: str, context: Context) -> _EcbRates:
     try:
         day = ElementTree.fromstring(reply.body).find(".//{*}Cube[@time]")
         if day is None:
             raise ValueError("no dated rates")
         rates = {cube.get("currency"): cube.get("rate") for cube in day} | {"EUR": "1"}
-        table = _Table.model_validate({"fetched": context.now, "day": day.get("time"), "per_euro": rates})
+        table = _EcbRates.model_validate({"fetched": context.now, "day": day.get("time"), "per_euro": rates})
     except (ElementTree.ParseError, ValueError, LookupError):
         raise ProviderError(f"{reply.where} did not answer with exchange rates") from None
     if not table.has(currency):
@@ -85,7 +85,7 @@ def _parse(reply: Reply, currency: str, context: Context) -> _Table:
     return table
 
 
-def _fall_back(table: _Table | None, currency: str, context: Context, error: ProviderError) -> Rate:
+def _fall_back(table: _EcbRates | None, currency: str, context: Context, error: ProviderError) -> Rate:
     if table is None or abs(context.now - table.fetched) >= USABLE_FOR:
         # The advice comes first, as long errors are cut. The cause tells `failure_of` whether the network is down.
         raise ProviderError(f"no exchange rate for {currency}: {_advice(currency)} ({error})") from error

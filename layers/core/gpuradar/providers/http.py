@@ -12,7 +12,7 @@ import threading
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from decimal import Decimal
@@ -72,7 +72,7 @@ class _PassingError(Exception):
 
 class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Always None, or requests reads a redirect's whole body, with no limit, even when told not to follow it."""
+        """No target. Given one, requests reads a redirect's whole body, even when told not to follow it."""
 
 
 class Http:
@@ -102,8 +102,20 @@ class Http:
     def close(self) -> None:
         self._session.close()
 
+    def check_time(self) -> None:
+        if self.deadline.passed():
+            raise NotTriedError("time ran out before it could be asked for")
+
     def get(self, url: str, params: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None) -> Reply:
         return self._request("GET", url, params=params, headers=headers)
+
+    def pages(
+        self, url: str, params: Mapping[str, Any], headers: Mapping[str, str] | None = None, *, most: int
+    ) -> Iterator[Reply]:
+        """Each page, until the caller stops. They are asked for by number, so no link decides where a key goes."""
+        for number in range(1, most + 1):
+            yield self.get(url, {"page": number, **params}, headers)
+        raise ProviderError(f"{_where(url)} has more than {most} pages")
 
     def post(self, url: str, body: Any, headers: Mapping[str, str] | None = None) -> Reply:
         """POST JSON. It is retried, so it has to be a search or another request that changes nothing."""
@@ -117,8 +129,7 @@ class Http:
 
     def _request(self, method: str, url: str, **options: Any) -> Reply:
         _, host, _ = _origin(url)
-        if self.deadline.passed():
-            raise NotTriedError("time ran out before it could be asked for")
+        self.check_time()
         if self._failures[host] >= self.limits.failures_per_host:
             raise NotTriedError(str(self._last_error[host])) from self._last_error[host]
         limits = self.limits

@@ -13,24 +13,20 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection
+from gpuradar.offers.collection import UNKNOWN_REGION, Collection
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.regions import in_scope
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import advising
 from gpuradar.providers.registry import PROVIDERS
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import read_rows, value_at
 
 NAME = "lambdalabs"
 URL = "https://cloud.lambda.ai/api/v1/instance-types"
 GB_PER_GIB = 2**30 / 10**9
 
 _CARD_MEMORY = re.compile(r"\((\d+) GB\b")
-
-
-class _Reply(BaseModel):
-    data: dict[str, Any]
 
 
 class _Specs(BaseModel):
@@ -58,8 +54,10 @@ class _Row(BaseModel):
 
 
 def collect(context: Context) -> Collection:
-    rows = _fetch(context)
-    seen: dict[str, list[str]] = dict(context.memos.get(EVERYWHERE, {}))  # by type, the regions that have had it
+    variable, headers = context.bearer(*PROVIDERS[NAME].keys)
+    with advising({401: f"check {variable}", 403: "check that the account is active and has a payment method"}):
+        rows = value_at(context.http.get(URL, headers=headers), "data", kind=dict[str, Any])
+    seen: dict[str, list[str]] = context.memo()  # by type, the regions that have had it
 
     def offers_of(row: _Row) -> Iterator[Offer]:
         sold_out = _machine(row.instance_type)
@@ -78,12 +76,6 @@ def collect(context: Context) -> Collection:
     if never := [name for name in context.regions or () if not any(in_scope(region, [name]) for region in known)]:
         collection.warnings.append(f"no stock seen yet in {', '.join(never)}: sold out, or not a region of Lambda's")
     return collection
-
-
-def _fetch(context: Context) -> dict[str, Any]:
-    variable, headers = context.bearer(*PROVIDERS[NAME].keys)
-    with advising({401: f"check {variable}", 403: "check that the account is active and has a payment method"}):
-        return envelope(_Reply, context.http.get(URL, headers=headers)).data
 
 
 def _machine(listed: _Type) -> Offer:

@@ -13,12 +13,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection
+from gpuradar.offers.collection import UNKNOWN_REGION, Collection
 from gpuradar.offers.names import Card, identify
 from gpuradar.offers.offer import Availability, Offer
-from gpuradar.providers.context import Context
+from gpuradar.providers.context import Context, bearer_header
 from gpuradar.providers.errors import ProviderError, StatusError, advising
-from gpuradar.providers.replies import envelope, read_rows, valid_rows
+from gpuradar.providers.replies import check_total, envelope, read_rows, readable
 
 NAME = "linode"
 API = "https://api.linode.com/v4"
@@ -68,7 +68,7 @@ def collect(context: Context) -> Collection:
     stock: dict[str, dict[str, Availability]] = defaultdict(dict)  # by plan and region
     warnings = []
     try:
-        levels, unreadable = valid_rows(_rows(context, "regions/availability"), _Stock)
+        levels, unreadable = readable(_rows(context, "regions/availability"), _Stock.model_validate)
     except StatusError as error:
         # Once the list has placed offers, going on without it would move them.
         if error.status not in (401, 403, 404) or any(offer.availability != "unknown" for offer in context.previous):
@@ -98,23 +98,21 @@ def collect(context: Context) -> Collection:
 
     reading = read_rows(plans, _Plan, offers_of)
     reading.unreadable += unreadable
-    return Collection({EVERYWHERE: reading}, warnings=warnings)
+    return Collection.whole(reading, *warnings)
 
 
 def _rows(context: Context, path: str) -> list[Any]:
-    token = context.secrets.get(TOKEN, "").strip()
-    headers = {"Authorization": f"Bearer {token}"} if token else None
+    token = context.secret(TOKEN)
+    pages = context.http.pages(f"{API}/{path}", {"page_size": PAGE_SIZE}, bearer_header(token), most=MOST_PAGES)
     rows: list[Any] = []
-    for number in range(1, MOST_PAGES + 1):
-        with advising({401: f"{'check or unset' if token else 'set'} {TOKEN}"}):
-            reply = context.http.get(f"{API}/{path}", {"page": number, "page_size": PAGE_SIZE}, headers)
-        page = envelope(_Page, reply)
-        rows += page.data
-        if number >= page.pages:
-            if len(rows) < page.results:
-                raise ProviderError(f"{reply.where} ended after {len(rows)} of {page.results} rows")
-            return rows
-    raise ProviderError(f"{reply.where} has more than {MOST_PAGES} pages")
+    with advising({401: f"{'check or unset' if token else 'set'} {TOKEN}"}):
+        for number, reply in enumerate(pages, 1):
+            page = envelope(_Page, reply)
+            rows += page.data
+            if number >= page.pages:
+                break
+    check_total(reply, len(rows), page.results)
+    return rows
 
 
 def _machine(plan: _Plan) -> Offer:

@@ -8,11 +8,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt
 from pydantic.alias_generators import to_camel
 
 from gpuradar.offers.accelerators import GRACE_CHIPS
@@ -21,7 +20,7 @@ from gpuradar.offers.names import Card, identify
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import read_rows, value_at
 
 NAME = "oci"
 PRICES_URL = "https://apexapps.oracle.com/pls/apex/cetools/api/v1/products/"
@@ -36,12 +35,8 @@ _GPU_IN_NAME = re.compile(r"\.GPU\.([^.]+?)(?:-v\d+|-NC)?\.")
 _LOCAL_DISK = re.compile(r"(?:(\d+) ?x ?)?(\d+(?:\.\d+)?) ?TB")
 
 
-class _Camel(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class _Reply(BaseModel):
-    items: list[Any] = Field(min_length=1)
+class _Camel(BaseModel, alias_generator=to_camel):
+    """A model whose keys Oracle writes in camel case."""
 
 
 class _Tier(BaseModel):
@@ -93,25 +88,27 @@ class _Hardware(BaseModel):
     hosts: dict[str, _Host]  # by shape
 
 
+_HARDWARE = _Hardware.model_validate_json(files("gpuradar.providers").joinpath("oci_hardware.json").read_bytes())
+
+_Items = Annotated[list[Any], Field(min_length=1)]
 Amounts = Mapping[str, Decimal | None]  # by a product's type: OCPUs, GB of memory, TB of disk
 
 
 def collect(context: Context) -> Collection:
     regions = _regions(context)
-    listed = envelope(_Reply, context.http.get(PRICES_URL, {"currencyCode": "USD"})).items
+    listed = value_at(context.http.get(PRICES_URL, {"currencyCode": "USD"}), "items", kind=_Items)
     # Most parts are other services, so one is checked only when a shape names it.
     parts = {str(row.get("partNumber")): row for row in listed if isinstance(row, dict)}
-    shapes = envelope(_Reply, context.http.get(SHAPES_URL)).items
+    shapes = value_at(context.http.get(SHAPES_URL), "items", kind=_Items)
     reading = read_rows(shapes, _Shape, lambda shape: _offers(shape, parts))
     if not any(o.has_accelerator for o in reading.offers) and any(o.has_accelerator for o in context.previous):
         # The CPU sizes outnumber them, so the gate would take this for a few bad rows.
         raise ProviderError(f"no GPU shape could be priced ({next(iter(reading.unreadable), 'none is listed')})")
     reading.offers = [offer._replace(region=region) for offer in reading.offers for region in regions]
-    collection = Collection.whole(reading)
-    if regions != [GLOBAL]:
-        places = ", ".join(regions)
-        collection.warnings.append(f"Oracle lists no regions: every shape is shown in {places}, sold there or not")
-    return collection
+    if regions == [GLOBAL]:
+        return Collection.whole(reading)
+    places = ", ".join(regions)
+    return Collection.whole(reading, f"Oracle lists no regions: every shape is shown in {places}, sold there or not")
 
 
 def _regions(context: Context) -> list[str]:
@@ -178,7 +175,7 @@ def _cost(product: _Product, parts: Mapping[str, Any], amounts: Amounts, gpus: i
 def _with_hardware(offer: Offer, shape: _Shape, amounts: Amounts, part: str) -> Offer:
     name = offer.instance_name
     ocpus, memory = amounts["ocpu"], amounts.get("memory") or shape.bundle_memory_qty
-    if host := _hardware().hosts.get(name):
+    if host := _HARDWARE.hosts.get(name):
         ocpus, memory = host.ocpus, host.memory
     arch = ARCHITECTURES.get(shape.processor_type.value) if shape.processor_type else None
     if shape.gpu_qty:
@@ -198,7 +195,7 @@ def _with_hardware(offer: Offer, shape: _Shape, amounts: Amounts, part: str) -> 
 
 def _card(shape: str, part: str, memory: float) -> Card:
     named = _GPU_IN_NAME.search(shape)
-    return identify(_hardware().cards.get(part) or (named[1] if named else shape), memory)
+    return identify(_HARDWARE.cards.get(part) or (named[1] if named else shape), memory)
 
 
 def _disk(shape: _Shape, amounts: Amounts) -> float | None:
@@ -206,8 +203,3 @@ def _disk(shape: _Shape, amounts: Amounts) -> float | None:
     if not terabytes and (written := _LOCAL_DISK.match(shape.local_disk or "")):
         terabytes = int(written[1] or 1) * Decimal(written[2])
     return float(terabytes * 1000) if terabytes else None
-
-
-@cache
-def _hardware() -> _Hardware:
-    return _Hardware.model_validate_json(files("gpuradar.providers").joinpath("oci_hardware.json").read_bytes())

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError, create_model
 
 from gpuradar.offers.collection import Reading
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.http import Reply
 
-Shape = TypeVar("Shape", bound=BaseModel)
+Parsed = TypeVar("Parsed", bound=BaseModel)
+Value = TypeVar("Value")
 
 
-def envelope(shape: type[Shape], reply: Reply) -> Shape:
+def envelope(shape: type[Parsed], reply: Reply) -> Parsed:
     """The reply as `shape`. Give it `list[Any]` for its rows, and leave those to `read_rows`."""
     try:
         return shape.model_validate(reply.json())
@@ -23,18 +24,30 @@ def envelope(shape: type[Shape], reply: Reply) -> Shape:
         raise ProviderError(f"{reply.where} answered in an unknown shape ({describe(error)})") from None
 
 
-def valid_rows(rows: Iterable[Any], shape: type[Shape]) -> tuple[list[Shape], list[str]]:
-    """The rows that fit `shape`, and the fault of each of the others."""
+def value_at(reply: Reply, key: str, *deeper: str, kind: Any = list[Any]) -> Any:
+    """The one value that is needed of a reply, by default a list of rows: `value_at(reply, "data", "gpus")`."""
+    shape = create_model("Envelope", value=(kind, Field(validation_alias=AliasPath(key, *deeper))))
+    return dict(envelope(shape, reply))["value"]
+
+
+def check_total(reply: Reply, count: int, total: int) -> None:
+    """Raise if a paged list ended at `reply` with fewer rows than it said it has."""
+    if count < total:
+        raise ProviderError(f"{reply.where} ended after {count} of {total} rows")
+
+
+def readable(rows: Iterable[Any], read: Callable[[Any], Value]) -> tuple[list[Value], list[str]]:
+    """What `read` makes of each row, and the fault of each row for which it raises ValueError."""
     good, bad = [], []
     for row in rows:
         try:
-            good.append(shape.model_validate(row))
+            good.append(read(row))
         except (ValueError, ArithmeticError) as error:
             bad.append(describe(error))
     return good, bad
 
 
-def read_rows(rows: Iterable[Any], shape: type[Shape], read: Callable[[Shape], Iterable[Offer] | Reading]) -> Reading:
+def read_rows(rows: Iterable[Any], shape: type[Parsed], read: Callable[[Parsed], Iterable[Offer] | Reading]) -> Reading:
     """All the rows' offers. `read` gives a row's, as a Reading if it has rows of its own, or raises ValueError."""
     reading = Reading()
     for row in rows:

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import partial
 from itertools import product
-from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -20,7 +19,7 @@ from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, advising
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import read_rows, value_at
 
 NAME = "runpod"
 URL = "https://api.runpod.io/v2/catalog/gpus"
@@ -38,10 +37,6 @@ _STOCK: dict[str | None, Availability] = {
 _ADVICE = {401: f"check {VARIABLE}", 403: f"check that {VARIABLE} may read the catalog"}
 
 _Listed = Mapping[tuple[str, str], Mapping[str, Offer]]  # by instance name and tier, then by region
-
-
-class _Reply(BaseModel):
-    gpus: list[Any]
 
 
 class _Prices(BaseModel):
@@ -71,12 +66,15 @@ class _Row(BaseModel):
 
 
 def collect(context: Context) -> Collection:
+    _, headers = context.bearer(VARIABLE)
     listed: dict[tuple[str, str], dict[str, Offer]] = defaultdict(dict)
     for offer in context.previous:
         listed[offer.instance_name, offer.variant][offer.region] = offer
     reading = Reading()
     for tier, count in product(TIERS, COUNTS):
-        rows = _fetch(context, tier, count)
+        query = {"include": "AVAILABILITY", "product": "POD", "cloud": tier.upper(), "count": count}
+        with advising(_ADVICE):
+            rows = value_at(context.http.get(URL, query, headers), "gpus")
         part = read_rows(rows, _Row, partial(_offers_of, tier, count, listed))
         had_offers = any(sold_in == tier and name.startswith(f"{count}x ") for name, sold_in in listed)
         if len(part.unreadable) == len(rows) and (rows or had_offers):  # the other replies would hide it from the gate
@@ -84,13 +82,6 @@ def collect(context: Context) -> Collection:
             raise ProviderError(f"the reply for {count}x pods in the {tier} cloud lists no GPU type{why}")
         reading.add(part)
     return Collection.whole(reading)
-
-
-def _fetch(context: Context, tier: str, count: int) -> list[Any]:
-    _, headers = context.bearer(VARIABLE)
-    query = {"include": "AVAILABILITY", "product": "POD", "cloud": tier.upper(), "count": count}
-    with advising(_ADVICE):
-        return envelope(_Reply, context.http.get(URL, query, headers)).gpus
 
 
 def _offers_of(tier: str, count: int, listed: _Listed, row: _Row) -> Iterator[Offer]:

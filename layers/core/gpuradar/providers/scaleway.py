@@ -16,7 +16,7 @@ from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, StatusError
 from gpuradar.providers.exchange import Rate, usd_rate
-from gpuradar.providers.replies import envelope, read_rows, valid_rows
+from gpuradar.providers.replies import check_total, read_rows, readable, value_at
 
 NAME = "scaleway"
 URL = "https://api.scaleway.com/instance/v1/zones/{zone}/products/servers"
@@ -33,10 +33,6 @@ GIB = 2**30
 
 _STOCK: dict[str, Availability] = {"available": "available", "scarce": "available", "shortage": "unavailable"}
 _ARCHES = {"x86_64": "x86", "arm64": "arm", "arm": "arm"}
-
-
-class _Page(BaseModel):
-    servers: dict[str, Any]
 
 
 class _Gpu(BaseModel):
@@ -107,7 +103,7 @@ def _read_zone(context: Context, region: str, zone: str, warnings: list[str]) ->
     if not types:
         return Reading()
     try:
-        levels, unreadable = valid_rows(_rows(context, f"{url}/availability"), _Stock)
+        levels, unreadable = readable(_rows(context, f"{url}/availability"), _Stock.model_validate)
     except StatusError as error:
         # Nothing promises that stock stays open to all. A failure that may pass keeps the last good offers instead.
         had_stock = any(offer.zone == zone and offer.availability == "available" for offer in context.previous)
@@ -129,17 +125,15 @@ def _read_zone(context: Context, region: str, zone: str, warnings: list[str]) ->
 def _rows(context: Context, url: str) -> list[Any]:
     """Every page's rows, each with the name that it is listed under."""
     rows: dict[str, Any] = {}
-    for page in range(1, MOST_PAGES + 1):
-        reply = context.http.get(url, {"page": page, "per_page": PAGE_SIZE})
+    for reply in context.http.pages(url, {"per_page": PAGE_SIZE}, most=MOST_PAGES):
         before = len(rows)
-        rows |= envelope(_Page, reply).servers
+        rows |= value_at(reply, "servers", kind=dict[str, Any])
         stated = reply.headers.get("X-Total-Count", "")
         total = int(stated) if stated.isdecimal() else None
-        if total is not None and len(rows) == before < total:
-            raise ProviderError(f"{reply.where} ended after {len(rows)} of {total} rows")
         if len(rows) == before or (total is not None and len(rows) >= total):
-            return [row | {"name": name} if isinstance(row, dict) else row for name, row in rows.items()]
-    raise ProviderError(f"{reply.where} has more than {MOST_PAGES} pages")
+            break
+    check_total(reply, len(rows), total or 0)
+    return [row | {"name": name} if isinstance(row, dict) else row for name, row in rows.items()]
 
 
 def _offer(row: _Type, region: str, zone: str, stock: Availability) -> Offer:

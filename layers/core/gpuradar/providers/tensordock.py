@@ -16,12 +16,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gpuradar.clock import stamp
-from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection, Reading
+from gpuradar.offers.collection import UNKNOWN_REGION, Collection, Reading
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, advising
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import read_rows, value_at
 
 NAME = "tensordock"
 URL = "https://dashboard.tensordock.com/api/v2/locations"
@@ -31,14 +31,6 @@ VCPUS_PER_GPU = 4
 RAM_GB_PER_GPU = 16
 DISK_GB = 100  # the least that TensorDock sells
 SOLD_OUT_STAYS = timedelta(days=7)
-
-
-class _Data(BaseModel):
-    locations: list[Any]
-
-
-class _Reply(BaseModel):
-    data: _Data
 
 
 class _Location(BaseModel):
@@ -75,24 +67,21 @@ class _Gpu(BaseModel):
 
 
 def collect(context: Context) -> Collection:
+    _, headers = context.bearer(VARIABLE)
+    with advising(dict.fromkeys((401, 403), f"check that {VARIABLE} is a token for the v2 API")):
+        rows = value_at(context.http.get(URL, headers=headers), "data", "locations")
     listed = {offer.key for offer in context.previous}
 
     def read_location(location: _Location) -> Reading:
         return read_rows(location.gpus, _Gpu, partial(_offers_of, location, listed))
 
-    reading = read_rows(_fetch(context), _Location, read_location)
+    reading = read_rows(rows, _Location, read_location)
     if not reading.offers:
         if reading.unreadable:
             raise ProviderError(f"no GPU in the reply can be read ({reading.unreadable[0]})")
         raise ProviderError(f"the reply lists no GPU; check {VARIABLE}, and that the account has funds")
     _keep_rented_out(context, reading)
     return Collection.whole(reading)
-
-
-def _fetch(context: Context) -> list[Any]:
-    _, headers = context.bearer(VARIABLE)
-    with advising(dict.fromkeys((401, 403), f"check that {VARIABLE} is a token for the v2 API")):
-        return envelope(_Reply, context.http.get(URL, headers=headers)).data.locations
 
 
 def _offers_of(location: _Location, listed: Container[str], gpu: _Gpu) -> Iterator[Offer]:
@@ -119,7 +108,7 @@ def _offers_of(location: _Location, listed: Container[str], gpu: _Gpu) -> Iterat
 
 def _keep_rented_out(context: Context, reading: Reading) -> None:
     """Add the earlier offers that the reply lacks, or the gate would report a sold-out model as no longer listed."""
-    present, missed = {offer.key for offer in reading.offers}, context.memos.get(EVERYWHERE, {})
+    present, missed = {offer.key for offer in reading.offers}, context.memo()
     for offer in (offer for offer in context.previous if offer.key not in present):
         since = missed.get(offer.key)
         if offer.availability != "unavailable":

@@ -57,7 +57,7 @@ _ADVICE = dict.fromkeys((401, 403, 404), f"check {VARIABLE}")  # the spec gives 
 _QUOTA_CODE = "search_quota_exceeded"
 
 
-class _Reply(BaseModel):
+class _SearchResult(BaseModel):
     offers: list[Any]
 
     @field_validator("offers", mode="before")
@@ -106,7 +106,7 @@ class _Search:
                 raise
             raise StatusError(f"{error}; {_limit_met(error.body)}", error.status) from None
         self._answered.append(monotonic())
-        return envelope(_Reply, reply).offers
+        return envelope(_SearchResult, reply).offers
 
     def _wait(self) -> float:
         if len(self._answered) < REQUESTS_PER_MINUTE:
@@ -124,7 +124,7 @@ def collect(context: Context) -> Collection:
     market, searches = _Search(context), _searches(context.models)
     if not searches:
         raise ProviderError("no GPU model is watched: set providers.vastai.models")
-    memo = context.memos.get(EVERYWHERE, {})
+    memo = context.memo()
     asked = {name: memo.get("asked", {}).get(name, "") for name in searches}
     limit = min(ROWS_PER_REPLY, ROWS_PER_COLLECTION // len(searches))
     reading = Reading()
@@ -158,10 +158,8 @@ def collect(context: Context) -> Collection:
         absent = [offer for offer in absent if offer.key not in quiet]
         missing = _keep_absent(context, absent, reading, complete, memo.get("missing", {}))
         reading.memo = {"asked": asked, "missing": missing, "unseen": unseen}
-    collection = Collection.whole(reading)
-    collection.quiet = quiet
-    collection.warnings = [text.format(", ".join(names)) for text, names in notes.items()]
-    return collection
+    warnings = [text.format(", ".join(names)) for text, names in notes.items()]
+    return Collection({EVERYWHERE: reading}, quiet=quiet, warnings=warnings)
 
 
 def _searches(watched: Sequence[str]) -> dict[str, list[str]]:

@@ -8,27 +8,23 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, NonNegativeInt, RootModel
 
-from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection
+from gpuradar.offers.collection import UNKNOWN_REGION, Collection
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
-from gpuradar.providers.context import Context
+from gpuradar.providers.context import Context, bearer_header
 from gpuradar.providers.errors import ProviderError, advising
 from gpuradar.providers.exchange import Rate, usd_rate
-from gpuradar.providers.replies import envelope, read_rows
+from gpuradar.providers.replies import envelope, read_rows, value_at
 
 NAME = "verda"
 API = "https://api.verda.com/v1"
 CLIENT_ID, CLIENT_SECRET = "VERDA_CLIENT_ID", "VERDA_CLIENT_SECRET"
 
 _CONFIDENTIAL = re.compile(r" CC\b")  # a mode of the same card, which the type's name keeps apart
-
-
-class _Token(BaseModel):
-    access_token: str = Field(min_length=1)
 
 
 class _InStock(BaseModel):
@@ -81,7 +77,7 @@ Stock = Mapping[str, set[str]]  # by type, the locations that have it now
 def collect(context: Context) -> Collection:
     rows = envelope(RootModel[list[Any]], context.http.get(f"{API}/instance-types", {"currency": "usd"})).root
     stock, warnings = _read_stock(context)
-    seen: dict[str, list[str]] = dict(context.memos.get(EVERYWHERE, {}))  # by type
+    seen: dict[str, list[str]] = context.memo()  # by type
     rates: dict[str, Rate] = {}
 
     def offers_of(row: _Type) -> Iterator[Offer]:
@@ -98,7 +94,7 @@ def collect(context: Context) -> Collection:
     reading = read_rows(rows, _Type, offers_of)
     reading.memo = seen
     warnings += [warning for rate in rates.values() for warning in rate.warnings]
-    return Collection({EVERYWHERE: reading}, warnings=warnings)
+    return Collection.whole(reading, *warnings)
 
 
 def _read_stock(context: Context) -> tuple[dict[bool, Stock], list[str]]:
@@ -106,7 +102,7 @@ def _read_stock(context: Context) -> tuple[dict[bool, Stock], list[str]]:
     if not any(context.secrets.get(name) for name in (CLIENT_ID, CLIENT_SECRET)):
         return {}, []
     try:
-        headers = {"Authorization": f"Bearer {_log_in(context)}"}
+        headers = bearer_header(_log_in(context))
     except ProviderError as error:
         return {}, [f"stock is unknown: {error}"]
     stock: dict[bool, Stock] = {}
@@ -121,12 +117,13 @@ def _read_stock(context: Context) -> tuple[dict[bool, Stock], list[str]]:
 
 
 def _log_in(context: Context) -> str:
-    given = {name: context.secrets.get(name, "").strip() for name in (CLIENT_ID, CLIENT_SECRET)}
+    given = {name: context.secret(name) for name in (CLIENT_ID, CLIENT_SECRET)}
     if missing := [name for name, value in given.items() if not value]:
         raise ProviderError(f"set {' and '.join(missing)} too")
     grant = {"grant_type": "client_credentials", "client_id": given[CLIENT_ID], "client_secret": given[CLIENT_SECRET]}
     with advising(dict.fromkeys((400, 401, 403), f"check {CLIENT_ID} and {CLIENT_SECRET}")):
-        return envelope(_Token, context.http.post(f"{API}/oauth2/token", grant)).access_token
+        reply = context.http.post(f"{API}/oauth2/token", grant)
+    return str(value_at(reply, "access_token", kind=Annotated[str, Field(min_length=1)]))
 
 
 def _by_type(locations: list[_InStock]) -> Stock:

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -18,12 +17,12 @@ from urllib.parse import quote
 from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field
 
 from gpuradar.offers.accelerators import GRACE_CHIPS
-from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection, Reading
+from gpuradar.offers.collection import UNKNOWN_REGION, Collection, Reading
 from gpuradar.offers.names import GpuFields, identify
 from gpuradar.offers.offer import Availability, Offer
-from gpuradar.providers.context import Context
+from gpuradar.providers.context import Context, bearer_header
 from gpuradar.providers.errors import ProviderError, StatusError
-from gpuradar.providers.replies import envelope, read_rows, valid_rows
+from gpuradar.providers.replies import envelope, read_rows, readable
 
 NAME = "vultr"
 API = "https://api.vultr.com/v2"
@@ -82,6 +81,9 @@ class _Hardware(BaseModel):
     plans: dict[str, _KnownPlan]
 
 
+_HARDWARE = _Hardware.model_validate_json(files("gpuradar.providers").joinpath("vultr_hardware.json").read_bytes())
+
+
 @dataclass
 class _RegionalStock:
     plans: dict[str, set[str]] = field(default_factory=dict)  # by region, for those that answered
@@ -102,13 +104,13 @@ def collect(context: Context) -> Collection:
         if error.status != 404 or any(_is_metal(offer.instance_name) for offer in context.previous):
             raise
         left_out.append(f"bare metal is left out: {error}")
-    seen: dict[str, list[str]] = dict(context.memos.get(EVERYWHERE, {}))  # by GPU plan, the regions that have had it
+    seen: dict[str, list[str]] = context.memo()  # by GPU plan, the regions that have had it
     listed = read_rows(rows, _Plan, lambda plan: _offers(plan, _RegionalStock(), seen))  # before the stock is known
     _check_both_lists(listed, context.previous)
-    stock, warnings = _read_stock(context, valid_rows(rows, _Plan)[0], listed.offers)
+    stock, warnings = _read_stock(context, readable(rows, _Plan.model_validate)[0], listed.offers)
     reading = read_rows(rows, _Plan, lambda plan: _offers(plan, stock, seen))
     reading.memo = seen
-    return Collection({EVERYWHERE: reading}, warnings=left_out + warnings)
+    return Collection.whole(reading, *left_out, *warnings)
 
 
 def _list(context: Context, path: str, query: Mapping[str, str]) -> Iterator[Any]:
@@ -129,8 +131,8 @@ def _check_both_lists(reading: Reading, previous: Sequence[Offer]) -> None:
 
 
 def _read_stock(context: Context, plans: list[_Plan], offers: list[Offer]) -> tuple[_RegionalStock, list[str]]:
-    key = context.secrets.get(KEY, "").strip()
-    headers = {"Authorization": f"Bearer {key}"} if key else None
+    key = context.secret(KEY)
+    headers = bearer_header(key)
     # An account can have GPUs in regions that the public list does not name, so a key makes each worth a request.
     regions = {offer.region for offer in offers if key or offer.has_accelerator} - {UNKNOWN_REGION}
     due, stock, reason = sorted(filter(context.wants, regions)), _RegionalStock(), ""
@@ -193,7 +195,7 @@ def _machine(plan: _Plan) -> Offer:
 def _gpus(plan: _Plan) -> GpuFields | None:
     """A plan's GPU fields, or None if it has no GPU. What the plan does not state is read from its id."""
     name, count, total = plan.gpu_type, Fraction(plan.gpu_count), plan.gpu_vram_gb
-    if known := _hardware().plans.get(plan.id):
+    if known := _HARDWARE.plans.get(plan.id):
         name, count = name or known.gpu, count or Fraction(known.count)
     if metal := _GPU_METAL.fullmatch(plan.id):
         name, count = name or metal[2], count or Fraction(metal[1] or 1)
@@ -203,7 +205,7 @@ def _gpus(plan: _Plan) -> GpuFields | None:
         return None
     name = name or plan.id
     card = identify(name)
-    each = _hardware().card_memory.get(card.name, card.memory)
+    each = _HARDWARE.card_memory.get(card.name, card.memory)
     if total and each and (total < each or (not count and total % each == 0)):
         count = Fraction(total) / Fraction(each)  # a slice, even if it is counted as one GPU
     return identify(name, total / count if total and count else each).fields(float(count) or None)
@@ -211,8 +213,3 @@ def _gpus(plan: _Plan) -> GpuFields | None:
 
 def _is_metal(plan: str) -> bool:
     return plan.startswith(f"{METAL}-")
-
-
-@cache
-def _hardware() -> _Hardware:
-    return _Hardware.model_validate_json(files("gpuradar.providers").joinpath("vultr_hardware.json").read_bytes())

@@ -16,7 +16,7 @@ from gpuradar.providers.aws.descriptions import read_description
 from gpuradar.providers.aws.instance_types import InstanceType
 from gpuradar.providers.aws.signed import Signed
 from gpuradar.providers.aws.specs import priced
-from gpuradar.providers.replies import valid_rows
+from gpuradar.providers.replies import readable
 
 LINUX = "Linux/UNIX"
 _FILTER_VALUES = 150  # EC2 takes 200 in a request
@@ -41,7 +41,7 @@ def zonal_spot(signed: Signed, region: str, accelerated: Collection[str], now: d
     """The price in force in each zone, for the types named."""
     asked = {"ProductDescriptions": [LINUX], "StartTime": now}  # the last change before that time is returned too
     history = _by_type(signed, region, "describe_spot_price_history", "SpotPriceHistory", accelerated, **asked)
-    rows, unreadable = valid_rows(history, _SpotPrice)
+    rows, unreadable = readable(history, _SpotPrice.model_validate)
     newest: dict[tuple[str, str], Offer] = {}
     for row in sorted(rows, key=lambda row: (row.since, row.price)):
         if row.name in accelerated and row.product.startswith(LINUX) and _REGIONAL_ZONE.fullmatch(row.zone):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
@@ -110,13 +111,6 @@ class _SpotRow(BaseModel):
     size: str
     columns: list[_SpotColumn] = Field(alias="valueColumns")
 
-    def linux_price(self) -> Decimal | None:
-        text = next((str(column.prices.get("USD")) for column in self.columns if column.name == "linux"), "")
-        try:
-            return None if text.startswith("N/A") else Decimal(text)
-        except ArithmeticError:
-            raise ValueError("a spot row without a readable Linux price in USD") from None
-
 
 def fetch_spot(http: Http) -> dict[str, Reading]:
     """Each region's price, which is that of its cheapest zone."""
@@ -124,19 +118,20 @@ def fetch_spot(http: Http) -> dict[str, Reading]:
     for listed in envelope(_SpotFeed, http.get(SPOT)).regions:
         reading = readings.setdefault(listed.region, Reading())
         for category in listed.categories:
-            reading.add(_read_spot(listed.region, category))
+            reading.add(read_rows(category.sizes, _SpotRow, partial(_spot_offers, listed.region, category.type)))
     if not any(reading.offers for reading in readings.values()):
         raise ProviderError("the spot feed holds no Linux price")
     return readings
 
 
-def _read_spot(region: str, category: _SpotCategory) -> Reading:
-    def offers_of(row: _SpotRow) -> Iterator[Offer]:
-        price = row.linux_price()
-        if price is None:
-            return
-        if not price.is_finite():
-            raise ValueError("a spot price that is not a number")
-        yield priced(row.size, region, price, category.type, spot=True)
-
-    return read_rows(category.sizes, _SpotRow, offers_of)
+def _spot_offers(region: str, category: str, row: _SpotRow) -> Iterator[Offer]:
+    text = next((str(column.prices.get("USD")) for column in row.columns if column.name == "linux"), "")
+    if text.startswith("N/A"):
+        return
+    try:
+        price = Decimal(text)
+    except ArithmeticError:
+        raise ValueError("a spot row without a readable Linux price in USD") from None
+    if not price.is_finite():
+        raise ValueError("a spot price that is not a number")
+    yield priced(row.size, region, price, category, spot=True)

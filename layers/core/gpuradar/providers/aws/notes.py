@@ -1,4 +1,4 @@
-"""What the regions of one collection note for the user, and for the next collection."""
+"""A collection's warnings, and its record of the markets that have gone missing."""
 
 from __future__ import annotations
 

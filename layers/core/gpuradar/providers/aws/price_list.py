@@ -38,14 +38,14 @@ class _Product(BaseModel):
     terms: dict[str, _Term] = Field({}, validation_alias=AliasPath("terms", "OnDemand"))
 
 
-class _Item(RootModel[Json[_Product]]):
-    """Each item of a page is JSON within a string."""
+class _EncodedProduct(RootModel[Json[_Product]]):
+    """A product as a page holds it: JSON within a string."""
 
 
 def fetch_on_demand(signed: Signed, region: str) -> Reading:
     wanted = PLAIN_LINUX | {"regionCode": region}
 
-    def offers_of(item: _Item) -> Iterator[Offer]:
+    def offers_of(item: _EncodedProduct) -> Iterator[Offer]:
         facts = item.root.attributes
         if "instanceType" not in facts or any(facts.get(name, value) != value for name, value in wanted.items()):
             return
@@ -57,4 +57,4 @@ def fetch_on_demand(signed: Signed, region: str) -> Reading:
 
     filters = [{"Type": "TERM_MATCH", "Field": name, "Value": value} for name, value in wanted.items()]
     items = signed.items("pricing", API_REGION, "get_products", "PriceList", ServiceCode="AmazonEC2", Filters=filters)
-    return read_rows(items, _Item, offers_of)
+    return read_rows(items, _EncodedProduct, offers_of)

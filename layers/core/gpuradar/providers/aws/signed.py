@@ -22,7 +22,7 @@ _HOSTS = {"ec2": "ec2", "pricing": "api.pricing"}
 
 
 class AuthFailureError(ProviderError):
-    """EC2's answer both in a region that the account has not opted into and to credentials that are wrong."""
+    """The credentials are wrong, or the account has not opted into the region: EC2 answers both alike."""
 
 
 class Signed:

@@ -13,7 +13,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from gpuradar.offers.collection import Reading
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.azure import sizes
-from gpuradar.providers.replies import describe
+from gpuradar.providers.replies import readable
 
 # Linux products often do not say Linux, so the others are named.
 _OTHER_PRODUCT = re.compile(r"windows|\bwin\s*$|cloud ?services|dedicated ?host", re.IGNORECASE)
@@ -38,18 +38,10 @@ class PriceRow(BaseModel):
 
 def read(rows: Iterable[Any], region: str, now: datetime) -> Reading:
     """One offer for each size and market."""
-    reading = Reading()
+    current, unreadable = readable(rows, lambda raw: _current_linux_price(raw, region, now))
     best: dict[tuple[str, bool], tuple[bool, bool, datetime, Decimal]] = {}
     nameless = 0
-    for raw in rows:
-        try:
-            row = PriceRow.model_validate(raw)
-            if not (is_linux_machine(row) and is_current(row, now)):
-                continue
-            _check(row, region)
-        except ValueError as error:
-            reading.unreadable.append(describe(error))
-            continue
+    for row in filter(None, current):
         stated = sizes.name_from_arm(row.size or "")
         name = stated or sizes.name_from_sku(row.sku, row.product)
         if name is None:  # nobody could order it
@@ -60,11 +52,11 @@ def read(rows: Iterable[Any], region: str, now: datetime) -> Reading:
         key = (name, row.sku.rstrip().lower().endswith(" spot"))
         best[key] = max(rank, best.get(key, rank))
     if nameless > len(best):  # a few are usual; this many means that the format has changed
-        reading.unreadable += ["armSkuName: no size is named"] * nameless
-    reading.offers = [
+        unreadable += ["armSkuName: no size is named"] * nameless
+    offers = [
         Offer("azure", name, region, price, spot, **sizes.specs(name)) for (name, spot), (*_, price) in best.items()
     ]
-    return reading
+    return Reading(offers, unreadable)
 
 
 def is_linux_machine(row: PriceRow) -> bool:
@@ -78,10 +70,15 @@ def is_current(row: PriceRow, now: datetime) -> bool:
     return row.start <= now and (row.end is None or now - _MINUTE < row.end)
 
 
-def _check(row: PriceRow, region: str) -> None:
+def _current_linux_price(raw: Any, region: str, now: datetime) -> PriceRow | None:
+    """The row, or None if it prices another product or another time."""
+    row = PriceRow.model_validate(raw)
+    if not (is_linux_machine(row) and is_current(row, now)):
+        return None
     if row.region.lower() != region:
         raise ValueError("armRegionName: not the region that was asked for")
     if row.unit not in _HOURLY:
         raise ValueError("unitOfMeasure: not an hour")
     if row.currency != "USD":
         raise ValueError("currencyCode: not USD")
+    return row

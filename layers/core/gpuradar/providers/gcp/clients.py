@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 import requests
@@ -61,8 +61,7 @@ class Account:
         client = build(transport="rest", credentials=anonymous, client_options={"api_endpoint": host})
         for scheme in ("https://", "http://"):
             client.transport._session.mount(scheme, _Adapter(self, host, read))
-        made: Client = client
-        return made
+        return cast(Client, client)
 
     def authorization(self) -> dict[str, str]:
         """The headers of a signed request. The token is fetched on first use and when it expires."""
@@ -84,7 +83,7 @@ class Account:
         return headers
 
     def _ask_for_token(self, url: str, method: str = "GET", body: Any = None, headers: Any = None, **_: Any) -> Any:
-        """A google.auth.transport.Request."""
+        """Make a request for google-auth, which calls this as its `transport.Request`."""
         if urlsplit(url).scheme != "https" and not self.may_ask_metadata:  # `route` would let it by
             raise ProviderError("the credentials give a token address that is not HTTPS")
         reply = self.http.get(url, headers=headers) if method == "GET" else self.http.post_form(url, body, headers)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from gpuradar.offers.collection import Collection, Failure, Reading
 from gpuradar.offers.regions import region_of
@@ -13,13 +13,12 @@ from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.gcp.machines import AcceleratorType, MachineType, Shape, shape_of, with_cards
 from gpuradar.providers.gcp.rates import PartRates
-from gpuradar.providers.replies import describe
+from gpuradar.providers.replies import readable
 from gpuradar.wording import first_few
 
 if TYPE_CHECKING:
     from gpuradar.providers.gcp.listings import Listings
 
-Row = TypeVar("Row")
 Attachable = Mapping[tuple[str, str], AcceleratorType]  # by zone and name
 
 FEW_BAD_ROWS = 2
@@ -53,8 +52,8 @@ def collect(context: Context) -> Collection:
     reading.unreadable += _read("machine types", listings.machine_types(), add_machine)
     context.progress(3, 3)
 
-    collection = Collection.whole(reading)
-    collection.warnings = _price(zones, attachable, rates, reading)
+    warnings = _price(zones, attachable, rates, reading)
+    collection = Collection.whole(reading, *warnings)
     for scope in sorted(listings.unreachable):
         kind, _, place = scope.rpartition("/")
         region = place if kind.endswith("regions") or place.count("-") < 2 else region_of(place)
@@ -75,14 +74,10 @@ def _listings(context: Context) -> Listings:
     return Listings(account)
 
 
-def _read(name: str, rows: Iterable[Row], add: Callable[[Row], bool]) -> list[str]:
+def _read(name: str, rows: Iterable[Any], add: Callable[[Any], bool]) -> list[str]:
     """Add each row, and return the faults. Each list is judged alone, since one row stands for many offers."""
-    good, bad = 0, []
-    for row in rows:
-        try:
-            good += add(row)
-        except (ValueError, ArithmeticError) as error:
-            bad.append(describe(error))
+    useful, bad = readable(rows, add)
+    good = sum(useful)
     if bad and (not good or len(bad) > max(FEW_BAD_ROWS, good / GOOD_ROWS_PER_BAD)):
         raise ProviderError(f"{len(bad)} of {len(bad) + good} {name} cannot be read ({bad[0]})")
     if not good:

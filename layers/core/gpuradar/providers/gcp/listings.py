@@ -27,7 +27,7 @@ class _Page(BaseModel):
     token: str | None = Field(default=None, alias="nextPageToken")
 
 
-class _Skus(_Page):
+class _SkuPage(_Page):
     skus: list[Any]
 
 
@@ -57,7 +57,7 @@ class Listings:
     def skus(self) -> Iterator[Any]:
         request = {"parent": COMPUTE_ENGINE, "currency_code": "USD"}
         advice = "enable the Cloud Billing API in the project of the credentials"
-        for page in self._pages(billing_v1.CloudCatalogClient, lambda c: c.list_skus(request), _Skus, advice):
+        for page in self._pages(billing_v1.CloudCatalogClient, lambda c: c.list_skus(request), _SkuPage, advice):
             yield from page.skus
 
     def machine_types(self, only: str = "") -> Iterator[tuple[str, Any]]:

@@ -90,7 +90,7 @@ def shape_of(machine: MachineType) -> Shape | None:
         if len(machine.accelerators) != 1:
             return None
         (cards,) = machine.accelerators
-        gpus = GpuMachine(cards.kind, Decimal(cards.count), ssd, on_demand=True, all_in="", all_in_count=0)
+        gpus = GpuMachine(cards.kind, Decimal(cards.count), ssd)
     parts = _parts(machine, family, gpus, ssd)
     if parts is None:
         return None

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
 
 from gpuradar.providers.gcp.tables import irregular_parts
 
@@ -36,31 +36,19 @@ _HOST_PART = re.compile(r"([a-z]\d\w*?)(?: amd| arm| predefined| memory-optimize
 _CARD = re.compile(r"(nvidia(?: [a-z0-9]+)+) gpu")
 
 
-class _Money(BaseModel):
-    currency: str = Field(alias="currencyCode")
-    units: int = 0
-    nanos: int = 0
-
-
 class _Tier(BaseModel):
-    price: _Money = Field(alias="unitPrice")
-
-
-class _Expression(BaseModel):
-    unit: str = Field(alias="usageUnit")
-    tiers: list[_Tier] = Field(default=[], alias="tieredRates")
+    currency: str = Field(validation_alias=AliasPath("unitPrice", "currencyCode"))
+    units: int = Field(0, validation_alias=AliasPath("unitPrice", "units"))
+    nanos: int = Field(0, validation_alias=AliasPath("unitPrice", "nanos"))
 
 
 class _Pricing(BaseModel):
-    expression: _Expression = Field(alias="pricingExpression")
-
-
-class _Category(BaseModel):
-    usage: str = Field(alias="usageType")
+    unit: str = Field(validation_alias=AliasPath("pricingExpression", "usageUnit"))
+    tiers: list[_Tier] = Field([], validation_alias=AliasPath("pricingExpression", "tieredRates"))
 
 
 class _Sku(BaseModel):
-    category: _Category
+    usage: str = Field(validation_alias=AliasPath("category", "usageType"))
     regions: list[str] = Field(alias="serviceRegions")
     pricing: list[_Pricing] = Field(alias="pricingInfo")
 
@@ -95,22 +83,22 @@ class PartRates:
         if not (found := part_of(description)):
             return False
         sku, (part, said_spot) = _Sku.model_validate(row), found
-        if sku.category.usage not in ("OnDemand", "Preemptible") or not sku.pricing:
+        if sku.usage not in ("OnDemand", "Preemptible") or not sku.pricing:
             return False
         # Some spot SKUs are typed as on-demand.
-        spot = said_spot or sku.category.usage == "Preemptible"
-        if rate := self._hourly(part, sku.pricing[0].expression):
+        spot = said_spot or sku.usage == "Preemptible"
+        if rate := self._hourly(part, sku.pricing[0]):
             for region in sku.regions:
                 # Of two SKUs for one part, the dearer: a price that is wrongly low wins every query.
                 self.table[part, region, spot] = max(rate, self.table.get((part, region, spot), rate))
         return True
 
-    def _hourly(self, part: str, expression: _Expression) -> Decimal | None:
-        factor = (_PER_GIB if part.endswith(("ram", "ssd")) else _PER_HOUR).get(expression.unit)
+    def _hourly(self, part: str, pricing: _Pricing) -> Decimal | None:
+        factor = (_PER_GIB if part.endswith(("ram", "ssd")) else _PER_HOUR).get(pricing.unit)
         if factor is None:
             raise ValueError("a SKU in an unknown unit")
-        if any(tier.price.currency != "USD" for tier in expression.tiers):
+        if any(tier.currency != "USD" for tier in pricing.tiers):
             self.foreign += 1
             return None
-        prices = (tier.price.units + Decimal(tier.price.nanos) / 10**9 for tier in expression.tiers)
+        prices = (tier.units + Decimal(tier.nanos) / 10**9 for tier in pricing.tiers)
         return next((price * factor for price in prices if price > 0), None)  # a first tier may be a free allowance

@@ -7,23 +7,25 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from pydantic import TypeAdapter
+
 from gpuradar.offers.accelerators import read_table
 
 
 class Family(NamedTuple):
-    sku: str  # as in the part `a2 core`
     arch: str
-    ssd: str  # the part that prices its bundled SSD; empty where that is not known
-    billed_cores: Decimal | None  # for a shared core
+    sku: str = ""  # as in the part `a2 core`
+    ssd: str = ""  # the part that prices its bundled SSD, where that is known
+    billed_cores: Decimal | None = None  # for a shared core
 
 
 class GpuMachine(NamedTuple):
     accelerator: str
     cards: Decimal
     ssd: int  # GiB
-    on_demand: bool
-    all_in: str  # a part that covers the whole machine, host included
-    all_in_count: int
+    on_demand: bool = True
+    all_in: str = ""  # a part that covers the whole machine, host included
+    all_in_count: int = 0
 
 
 class Attachment(NamedTuple):
@@ -34,7 +36,9 @@ class Attachment(NamedTuple):
 
 
 def _rows(filename: str) -> list[dict[str, str]]:
-    return read_table(filename, "gpuradar.providers.gcp")
+    """The file's rows without their empty cells, so that those take a field's default."""
+    rows = read_table(filename, "gpuradar.providers.gcp")
+    return [{name: cell for name, cell in row.items() if cell} for row in rows]
 
 
 @cache
@@ -44,10 +48,7 @@ def irregular_parts() -> dict[str, str]:
 
 @cache
 def _families() -> dict[str, Family]:
-    return {
-        row["machines"]: Family(row["sku"], row["arch"], row["ssd"], Decimal(row["cores"]) if row["cores"] else None)
-        for row in _rows("families.csv")
-    }
+    return TypeAdapter(dict[str, Family]).validate_python({row.pop("machines"): row for row in _rows("families.csv")})
 
 
 @lru_cache(maxsize=4096)
@@ -57,22 +58,10 @@ def family_of(machine: str) -> Family | None:
 
 @cache
 def gpu_machines() -> dict[str, GpuMachine]:
-    return {
-        row["name"]: GpuMachine(
-            row["accelerator"],
-            Decimal(row["count"]),
-            int(row["ssd"]),
-            row["on_demand"] == "yes",
-            row["all_in"],
-            int(row["all_in_count"] or 0),
-        )
-        for row in _rows("gpu_machines.csv")
-    }
+    by_name = {row.pop("name"): row for row in _rows("gpu_machines.csv")}
+    return TypeAdapter(dict[str, GpuMachine]).validate_python(by_name)
 
 
 @cache
 def attachments() -> list[Attachment]:
-    return [
-        Attachment(row["accelerator"], int(row["cards"]), int(row["max_cpu"]), int(row["max_memory"]))
-        for row in _rows("n1_cards.csv")
-    ]
+    return TypeAdapter(list[Attachment]).validate_python(_rows("n1_cards.csv"))
