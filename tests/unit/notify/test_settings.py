@@ -4,7 +4,7 @@ import sys
 import pytest
 from pydantic import BaseModel, ValidationError
 
-from gpuradar.notify.connect import NotConfiguredError
+from gpuradar.notify.destination import NotConfiguredError
 from gpuradar.notify.settings import DestinationSettings
 from tests.unit.notify.samples import everything_in, failure, parse
 

@@ -21,7 +21,7 @@ def is_passing(status: int) -> bool:
 
 
 def unreachable(service: str, error: BaseException) -> DeliveryError:
-    """Name the kind of failure only, since a library's message may quote the URL or the token.
+    """An error that names only the kind of failure, since a library's message may quote the URL or the token.
 
     Raise the result outside the `except` block, so that `error` does not become its context.
     """

@@ -9,13 +9,11 @@ from typing import TypeVar
 from gpuradar.notify import settings as known
 from gpuradar.notify.destination import DeliveryError, Destination, NotConfiguredError
 
-__all__ = ["NotConfiguredError", "connect"]
-
 T = TypeVar("T")
 
 
 def connect(settings: known.DestinationSettings, secrets: Mapping[str, str], endpoint: str | None) -> Destination:
-    """Makes no request. Raises NotConfiguredError for a missing variable, a permanent DeliveryError for a bad one."""
+    """The destination, untried. A missing variable raises NotConfiguredError; a bad one, a permanent DeliveryError."""
     match settings:
         case known.SlackSettings():
             return _slack(settings, secrets, endpoint)

@@ -1,4 +1,4 @@
-"""What every destination does."""
+"""The protocol of a destination, and the errors that sending raises."""
 
 from __future__ import annotations
 

@@ -9,23 +9,23 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from gpuradar.alerts.alert import Alert, Hit, Kind
 from gpuradar.clock import stamp
 from gpuradar.notify import text
-from gpuradar.offers.offer import Availability, Offer
+from gpuradar.offers.offer import Availability
 
 MOST_BYTES = 240_000  # with EventBridge's envelope, under the 256 KiB that some of its targets take
 
-Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+Time = Annotated[datetime, PlainSerializer(stamp)]
 
 
-class _Model(BaseModel):
-    model_config = ConfigDict(field_title_generator=lambda name, _: name)
+class _EventPart(BaseModel):
+    model_config = ConfigDict(from_attributes=True, field_title_generator=lambda name, _: name)
 
 
-class EventOffer(_Model):
+class EventOffer(_EventPart):
     """One machine in one place and market. A value that is not known is null."""
 
     provider: str
@@ -50,7 +50,7 @@ class EventOffer(_Model):
     disk_size: float | None = Field(description="GB")
 
 
-class EventHit(_Model):
+class EventHit(_EventPart):
     """One offer that the rule fired for."""
 
     offer: EventOffer
@@ -63,7 +63,7 @@ class EventHit(_Model):
     cheapest: EventOffer | None = Field(description="The like offer with the lowest price per GPU on any cloud")
 
 
-class Event(_Model):
+class Event(_EventPart):
     """A gpuradar alert. Fields and kinds may be added within a version."""
 
     version: Literal[1]
@@ -91,7 +91,7 @@ def encode(alert: Alert) -> bytes:
         kind=alert.kind,
         rule=alert.rule or None,
         provider=alert.provider or None,
-        seen_at=stamp(alert.seen_at),
+        seen_at=alert.seen_at,
         already=alert.already,
         headline=text.headline(alert),
         text=text.body(alert),
@@ -113,24 +113,16 @@ def _json(model: BaseModel) -> bytes:
 
 def _hit(hit: Hit) -> EventHit:
     return EventHit(
-        offer=_offer(hit.offer),
-        seen_at=stamp(hit.seen_at),
+        offer=hit.offer,
+        seen_at=hit.seen_at,
         old_price=_number(hit.old_price),
         old_price_per_gpu=None if hit.old_price is None else _number(hit.offer.per_gpu(hit.old_price)),
         drop=_number(hit.drop) if hit.old_price else None,
-        since=_time(hit.since),
+        since=hit.since,
         on_demand_price=_number(hit.on_demand),
-        cheapest=None if hit.cheapest is None else _offer(hit.cheapest),
+        cheapest=hit.cheapest,
     )
-
-
-def _offer(offer: Offer) -> EventOffer:
-    return EventOffer.model_validate(offer.to_json())
 
 
 def _number(value: Decimal | None) -> float | None:
     return None if value is None else round(float(value), 9)
-
-
-def _time(value: datetime | None) -> str | None:
-    return None if value is None else stamp(value)

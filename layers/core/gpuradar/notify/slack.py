@@ -37,7 +37,7 @@ _SILENT = logging.Logger(__name__)
 _SILENT.disabled = True
 
 
-class _Reply(NamedTuple):
+class _SlackAnswer(NamedTuple):
     status: int
     word: str  # "ok", or Slack's name for the error; empty if the body is not Slack's
     headers: Mapping[str, Any]
@@ -68,7 +68,7 @@ class Slack:
         if (reply.status, reply.word) != (200, "ok"):
             raise _refusal(reply, channel)
 
-    def _post(self, payload: Json, channel: str | None, deadline: Deadline) -> _Reply:
+    def _post(self, payload: Json, channel: str | None, deadline: Deadline) -> _SlackAnswer:
         timeout = cast(int, attempt.timeout(deadline, "Slack"))  # the SDK hands it to urllib, which takes a float
         try:
             return self._as_bot(payload, channel, timeout) if channel else self._to_webhook(payload, timeout)
@@ -77,12 +77,12 @@ class Slack:
             failure = attempt.unreachable("Slack", error)
         raise failure
 
-    def _to_webhook(self, payload: Json, timeout: int) -> _Reply:
+    def _to_webhook(self, payload: Json, timeout: int) -> _SlackAnswer:
         url = route(self.webhook or "", self.endpoint)
         reply = WebhookClient(url, timeout=timeout, retry_handlers=[], logger=_SILENT).send_dict(payload)
-        return _Reply(reply.status_code, error_word(reply.body), reply.headers)
+        return _SlackAnswer(reply.status_code, error_word(reply.body), reply.headers)
 
-    def _as_bot(self, payload: Json, channel: str, timeout: int) -> _Reply:
+    def _as_bot(self, payload: Json, channel: str, timeout: int) -> _SlackAnswer:
         url = route(WebClient.BASE_URL, self.endpoint)
         client = WebClient(self.token, url, timeout=timeout, retry_handlers=[], logger=_SILENT)
         try:
@@ -90,18 +90,18 @@ class Slack:
         except SlackApiError as error:
             reply = error.response
             if isinstance(reply, dict):  # older SDKs, when the body is not JSON
-                return _Reply(reply["status"], "", reply["headers"])
+                return _SlackAnswer(reply["status"], "", reply["headers"])
             word = reply.data.get("error") if isinstance(reply.data, dict) else None
-            return _Reply(reply.status_code, error_word(word), reply.headers)
-        return _Reply(200, "ok", {})
+            return _SlackAnswer(reply.status_code, error_word(word), reply.headers)
+        return _SlackAnswer(200, "ok", {})
 
 
 def error_word(body: object) -> str:
-    """Anything but one of Slack's short codes is dropped: a proxy's error page may quote the URL."""
+    """The body if it is one of Slack's short codes, and otherwise empty: a proxy's error page may quote the URL."""
     return body.strip() if isinstance(body, str) and re.fullmatch(r"[a-z_]{1,60}", body.strip()) else ""
 
 
-def _refusal(reply: _Reply, channel: str | None) -> DeliveryError:
+def _refusal(reply: _SlackAnswer, channel: str | None) -> DeliveryError:
     not_slack = reply.status == 200 and not reply.word
     passing = attempt.is_passing(reply.status) or reply.word in _PASSING or not_slack
     cause = reply.word or ("an unexpected reply" if not_slack else "no reason given")

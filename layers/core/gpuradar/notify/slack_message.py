@@ -99,7 +99,7 @@ def _escape(words: str) -> str:
 
 
 def _length(words: str) -> int:
-    """In UTF-16 units, the stricter way to count."""
+    """The length in UTF-16 units, the stricter way to count."""
     return len(words.encode("utf-16-le")) // 2
 
 

@@ -30,7 +30,7 @@ _NEWS = {
 
 
 class HitLines(NamedTuple):
-    """One hit, in lines."""
+    """The text of one hit."""
 
     title: str
     price: str
@@ -142,7 +142,7 @@ def _move(old: Decimal, new: Decimal) -> str:
 
 
 def _trend(hit: Hit) -> str:
-    """In characters, since a webhook can upload no picture."""
+    """Recent prices as a line of bar characters, since a webhook can upload no picture."""
     if len(set(hit.trend)) < 2:
         return ""
     low, high = min(hit.trend), max(hit.trend)

@@ -97,7 +97,7 @@ def _is_passing(error: BaseException) -> bool:
 
 
 def _causes(error: ClientError) -> list[str]:
-    """For a cancelled transaction, one for each write."""
+    """The error's code or, for a cancelled transaction, each write's."""
     return [reason.get("Code", "") for reason in error.response.get("CancellationReasons", [])] or [error_code(error)]
 
 

@@ -63,10 +63,8 @@ class S3Blobs:
                     Key=self._prefix + key,
                     CopySource={"Bucket": self.bucket, "Key": self._prefix + source},
                 )
-            except ClientError as error:
-                if error_code(error) == "NoSuchKey":
-                    return False
-                raise
+            except self._s3.exceptions.NoSuchKey:
+                return False
             return True
 
     def delete(self, key: str, *, prune: bool = False) -> None:

@@ -82,7 +82,7 @@ def _fault(write: Write) -> str | None:
 
 
 def revision_of(item: Item | None) -> str | None:
-    """What to expect of an item that was just read."""
+    """The `expect` of a write that may be made only if the item is still as it was read."""
     return item.revision if item else ABSENT
 
 

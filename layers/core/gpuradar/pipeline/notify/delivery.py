@@ -15,8 +15,8 @@ from gpuradar.alerts.rules import WATCH_PREFIX
 from gpuradar.clock import Deadline
 from gpuradar.deployment.secrets import NOTIFY, redact
 from gpuradar.notify.channels import is_channel, posts_to
-from gpuradar.notify.connect import NotConfiguredError, connect
-from gpuradar.notify.destination import DeliveryError
+from gpuradar.notify.connect import connect
+from gpuradar.notify.destination import DeliveryError, NotConfiguredError
 from gpuradar.notify.settings import SLACK_WEBHOOK, DestinationSettings, SlackSettings
 from gpuradar.pipeline.needs import Sending
 from gpuradar.retries import with_backoff
