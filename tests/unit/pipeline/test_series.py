@@ -68,8 +68,6 @@ def wander(store, seed, versions=40, after_each=lambda now: None):
                 gpu_count=dice.choice([8, 8, 1 / 6, None]),
                 availability=dice.choice(["available", "unavailable"]),
             )
-            if twin := market[name].get(offer._replace(spot=not offer.spot).key):  # one machine has one kind of card
-                market[name][twin.key] = twin._replace(gpu_name=offer.gpu_name)
             market[name][offer.key] = offer if dice.random() < 0.8 else None
         if dice.random() < 0.15 and len(store.entries) > 1:
             store.entries.pop(dice.choice(list(store.entries)))

@@ -77,4 +77,4 @@ def _on_demand(offer: Offer, offers: Snapshot) -> Decimal | None:
     if not offer.spot:
         return None
     twins = (offers.get(offer._replace(spot=False, zone=zone).key) for zone in (offer.zone, ""))
-    return next((twin.price for twin in twins if twin), None)
+    return next((twin.price for twin in twins if twin and twin.gpu_name == offer.gpu_name), None)
