@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gpuradar.catalog import layout
-from gpuradar.catalog.series.updates import Listing, Row, Update
+from gpuradar.catalog.series.updates import Listing, Quote, Update
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer, cheapest_first, unit_price
 
@@ -84,7 +84,7 @@ def _cheapest(updates: Iterable[Update], wanted: Filter) -> Iterator[tuple[str, 
     def cards(listing: Listing) -> float:
         return (listing.offer.gpu_count or 1) if at_any_price(listing.offer) else 0
 
-    rows: dict[str, Row] = {}
+    rows: dict[str, Quote] = {}
     prices: dict[str, float] = {}  # per GPU, of the offers that match
     for update in updates:
         if update.whole:

@@ -9,7 +9,7 @@ from typing import Any
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError, NewerFormatError
 from gpuradar.catalog.files import KINDS, File, kind_of, write_file
-from gpuradar.catalog.manifest import Entry, IndexEntry, Manifest, decode, decode_manifest, encode
+from gpuradar.catalog.manifest import Entry, Manifest, decode, decode_manifest, encode, index_entry
 from gpuradar.clock import stamp
 from gpuradar.offers.offer import Offer
 from gpuradar.store.blobs import Blobs
@@ -120,11 +120,8 @@ def _file(entries: Mapping[str, Entry], provider: str, kind: str) -> File | None
 
 
 def _index(blobs: Blobs, manifest: Manifest) -> None:
-    rows = sum(entry["rows"] for entry in manifest["providers"].values())
-    entry = IndexEntry(version=manifest["version"], rows=rows, changed=manifest["changed"])
-
     def add(index: Any) -> dict[str, Any]:
-        versions = {known["version"]: known for known in [*(index["versions"] if index else ()), entry]}
+        versions = {known["version"]: known for known in [*(index["versions"] if index else ()), index_entry(manifest)]}
         return {"versions": [versions[version] for version in sorted(versions)]}
 
     update(blobs, layout.index_key(layout.month_of(manifest["version"])), add)

@@ -17,7 +17,7 @@ from gpuradar.slash import changes, replies
 from gpuradar.slash.changes import Decision
 from gpuradar.slash.channel import Channel
 from gpuradar.slash.market import Market, NotUnderstoodError
-from gpuradar.slash.replies import Reply, Row
+from gpuradar.slash.replies import Answer, Paragraph
 from gpuradar.slash.request import Command
 from gpuradar.slash.status import status
 from gpuradar.state import watches
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 LONGEST_COMMAND = 500
 LAST_WORD_SECONDS = 25  # kept back to say that the work is late, with every attempt that this may take
 
-USAGE = Row(
+USAGE = Paragraph(
     "/gpu a100 spot us-* · the cheapest offers\n"
     "/gpu watch h100:8 under 2.50 · alert this channel. Also: in-stock, sold-out, new, drops 15%\n"
     "/gpu watches · list them. /gpu unwatch NAME removes one\n"
@@ -43,7 +43,7 @@ def answer(command: Command, open_deployment: Callable[[], Deployment], deadline
     def tell(trouble: str) -> None:
         text = f"{trouble} `/gpu watches` shows what is in force. The stack's log has more, under run {command.run}."
         try:
-            replies.respond(command, Reply(text), endpoint.configured())
+            replies.respond(command, Answer(text), endpoint.configured())
         except DeliveryError as error:
             log.error("the asker could not be told of the failure: %s", error)
 
@@ -62,7 +62,7 @@ def answer(command: Command, open_deployment: Callable[[], Deployment], deadline
         late.cancel()
 
 
-def _reply(deployment: Deployment, command: Command) -> Reply | None:
+def _reply(deployment: Deployment, command: Command) -> Answer | None:
     text = clean(command.text.replace("`", ""))  # a name that is copied from a message may come as code
     verb, _, words = text.partition(" ")
     verb, market = verb.lower(), Market(deployment)
@@ -73,12 +73,12 @@ def _reply(deployment: Deployment, command: Command) -> Reply | None:
         try:
             return changers[verb](words)
         except NotUnderstoodError as error:
-            return Decision(Reply(str(error), [USAGE]))
+            return Decision(Answer(str(error), [USAGE]))
 
     if len(text) > LONGEST_COMMAND:
-        return Reply(f"That is too long: a command has at most {LONGEST_COMMAND} characters.", [USAGE])
+        return Answer(f"That is too long: a command has at most {LONGEST_COMMAND} characters.", [USAGE])
     if verb in ("", "help", "?"):
-        return Reply("GPU prices and stock across clouds.", [USAGE])
+        return Answer("GPU prices and stock across clouds.", [USAGE])
     if verb in ("watches", "list"):
         return channel.listing()
     if verb == "status":
@@ -87,7 +87,7 @@ def _reply(deployment: Deployment, command: Command) -> Reply | None:
         try:
             return market.cheapest(text)
         except NotUnderstoodError as error:
-            return Reply(str(error), [USAGE])
+            return Answer(str(error), [USAGE])
     change = changes.apply(deployment.table, deployment.clock(), command, decide)
     if change is None:
         log.info("a copy of this command has been dealt with")
@@ -95,14 +95,14 @@ def _reply(deployment: Deployment, command: Command) -> Reply | None:
     return _announce(deployment, command, change, channel.notes) if verb == "watch" and change.writes else change.reply
 
 
-def _announce(deployment: Deployment, command: Command, change: Decision, notes: list[str]) -> Reply | None:
+def _announce(deployment: Deployment, command: Command, change: Decision, notes: list[str]) -> Answer | None:
     """The bot confirms a watch itself, which proves that its alerts can arrive. If they cannot, the watch goes."""
     try:
         replies.announce(command, change.reply, deployment.secrets.read(BOT)[SLACK_TOKEN], deployment.endpoint)
     except DeliveryError as error:
         if error.permanent:
             deployment.table.commit(*(watches.delete(write.key) for write in change.writes))
-            return Reply(f"That watch was not added. {error}.")
+            return Answer(f"That watch was not added. {error}.")
         doubt = f"Whether its alerts can arrive here is not proven: {error}."
-        return replace(change.reply, rows=[Row(note) for note in (doubt, *notes)], public=False)
-    return Reply("\n".join(notes)) if notes else None
+        return replace(change.reply, rows=[Paragraph(note) for note in (doubt, *notes)], public=False)
+    return Answer("\n".join(notes)) if notes else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpuradar.errors import InputError
 from gpuradar.retries import with_full_jitter
-from gpuradar.slash.replies import Reply
+from gpuradar.slash.replies import Answer
 from gpuradar.slash.request import Command
 from gpuradar.state import commands
 from gpuradar.store.errors import ConflictError, StoreError
@@ -19,7 +19,7 @@ OVERTAKEN = "A later command about the same thing arrived first, so this one cha
 
 
 class Decision(NamedTuple):
-    reply: Reply
+    reply: Answer
     writes: Sequence[Write] = ()
     subjects: Sequence[str] = ()  # what it is about: of two commands on one subject, the later stands
 
@@ -37,10 +37,10 @@ def apply(table: Table, now: datetime, command: Command, decide: Callable[[], De
         try:
             change = decide()
         except InputError as refusal:
-            change = Decision(Reply(str(refusal)))
+            change = Decision(Answer(str(refusal)))
         subjects = [f"{command.channel}#{subject}" for subject in dict.fromkeys(change.subjects)]
         if any(commands.last_sent(table, subject) > command.sent for subject in subjects):
-            change, subjects = Decision(Reply(OVERTAKEN)), []
+            change, subjects = Decision(Answer(OVERTAKEN)), []
         table.commit(turn, *commands.record(command.run, command.sent, subjects, now), *change.writes)
         return change
 

@@ -17,7 +17,7 @@ from gpuradar.notify.settings import SLACK_TOKEN
 from gpuradar.slash import descriptions, watch_words
 from gpuradar.slash.changes import Decision
 from gpuradar.slash.market import Market, NotUnderstoodError
-from gpuradar.slash.replies import Reply, Row
+from gpuradar.slash.replies import Answer, Paragraph
 from gpuradar.slash.request import Command
 from gpuradar.state import mutes, watches
 from gpuradar.state.mutes import Mute
@@ -61,12 +61,12 @@ class Channel:
         found = mutes.in_force(self._deployment.table, self._deployment.clock())
         return {mute.rule: mute for mute in found if mute.channel == self._command.channel}
 
-    def listing(self) -> Reply:
+    def listing(self) -> Answer:
         own, file_rules, muted = self.watches(), self.file_rules(), self.mutes()
 
-        def row(name: str, about: str, note: str) -> Row:
+        def row(name: str, about: str, note: str) -> Paragraph:
             until = f" · muted until {wording.moment(muted[name].until)}" if name in muted else ""
-            return Row(f"{wording.name(name)}: {about}", note + until)
+            return Paragraph(f"{wording.name(name)}: {about}", note + until)
 
         rows = [
             row(name, descriptions.promise(watch.rule), f"added {wording.moment(watch.added)}")
@@ -76,7 +76,7 @@ class Channel:
         ]
         rows += [row(rule.name, f"a {rule.when} rule", "from gpuradar.yaml") for rule in file_rules]
         hint = "" if own else " Add one with: /gpu watch h100:8 under 2.50"
-        return Reply(f"This channel has {len(own) or 'no'} watch{'' if len(own) == 1 else 'es'}.{hint}", rows)
+        return Answer(f"This channel has {len(own) or 'no'} watch{'' if len(own) == 1 else 'es'}.{hint}", rows)
 
     def watch(self, words: str) -> Decision:
         command, deployment = self._command, self._deployment
@@ -87,7 +87,7 @@ class Channel:
         own = [one for one in everyone if one.channel == command.channel]
         for one in own:
             if one.watch and rule.asks_the_same(one.watch.rule):
-                return Decision(Reply(f"This channel already watches that, as {one.name}."), subjects=[_subject(one)])
+                return Decision(Answer(f"This channel already watches that, as {one.name}."), subjects=[_subject(one)])
         if len(own) >= MOST_PER_CHANNEL:
             raise InputError(f"A channel can have {MOST_PER_CHANNEL} watches. Remove one with /gpu unwatch.")
         if len(everyone) >= MOST_IN_ALL:
@@ -98,7 +98,7 @@ class Channel:
         watch = Watch(
             rule=rule, words=words, channel_name=command.channel_name, user=command.user, added=deployment.clock()
         )
-        reply = Reply(
+        reply = Answer(
             f"Watching: this channel will be told {descriptions.promise(rule)}.",
             footer=f"To stop: /gpu unwatch {rule.name}",
             public=True,
@@ -115,9 +115,11 @@ class Channel:
         if not chosen or (len(chosen) > 1 and words.lower() != "all"):
             names = ", ".join(one.name for one in chosen or own)
             raise InputError(f"Name one of this channel's watches, or say all: {names}.")
-        rows = [Row(f"{name}: {descriptions.promise(watch.rule)}" if watch else name) for name, _, watch in chosen]
+        rows = [
+            Paragraph(f"{name}: {descriptions.promise(watch.rule)}" if watch else name) for name, _, watch in chosen
+        ]
         writes = [watches.delete(one.name) for one in chosen]
-        return Decision(Reply("No longer watching:", rows, public=True), writes, list(map(_subject, chosen)))
+        return Decision(Answer("No longer watching:", rows, public=True), writes, list(map(_subject, chosen)))
 
     def mute(self, words: str) -> Decision:
         name, length = _name_and_length(words)
@@ -133,7 +135,7 @@ class Channel:
             since=earlier.since if earlier else now,
             until=now + length,
         )
-        reply = Reply(
+        reply = Answer(
             f"{wording.name(rule)} is muted in this channel until {wording.moment(mute.until)}.",
             footer=f"What it finds meanwhile is not reported here, then or later. To end it: /gpu unmute {rule}",
             public=True,
@@ -146,9 +148,9 @@ class Channel:
             raise InputError(f"Name a muted rule: {', '.join(muted)}." if muted else "Nothing is muted here.")
         rule = words if words in muted else self._rule(words) if words else next(iter(muted))
         if rule not in muted:
-            return Decision(Reply(f"{wording.name(rule)} is not muted here."), subjects=[f"mute#{rule}"])
+            return Decision(Answer(f"{wording.name(rule)} is not muted here."), subjects=[f"mute#{rule}"])
         ended = muted[rule].model_copy(update={"until": self._deployment.clock()})
-        reply = Reply(f"{wording.name(rule)} reports in this channel again.", public=True)
+        reply = Answer(f"{wording.name(rule)} reports in this channel again.", public=True)
         return Decision(reply, [ended.put()], [f"mute#{rule}"])
 
     def _described(self, words: str, own: list[StoredWatch]) -> list[StoredWatch]:

@@ -21,7 +21,7 @@ from gpuradar.offers.offer import Offer
 from gpuradar.offers.words import WordError, parse
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.slash import descriptions
-from gpuradar.slash.replies import Reply, Row
+from gpuradar.slash.replies import Answer, Paragraph
 from gpuradar.wording import span
 
 log = logging.getLogger(__name__)
@@ -64,27 +64,27 @@ class Market:
     def search_public(self, filters: Mapping[str, Any]) -> list[Offer]:
         return public(self.search(filters))
 
-    def cheapest(self, words: str) -> Reply:
+    def cheapest(self, words: str) -> Answer:
         """The cheapest offers. Only the asker sees them, so they may be a private provider's."""
         filters = self.filters(words)
         if self.catalog is None:
-            return Reply(NO_CATALOG)
+            return Answer(NO_CATALOG)
         offers = sorted(self.search(filters), key=best_deal)
         if not offers:
-            return Reply(why_empty(self.search, filters))
+            return Answer(why_empty(self.search, filters))
         shown = offers[:SHOWN]
         footer = f"{len(shown)} of {wording.counted(len(offers), 'offer')}, by price per GPU, those sold out last."
         if private := sorted({provider_title(offer.provider) for offer in set(shown) - set(public(shown))}):
             footer += f" The terms of {' and '.join(private)} restrict passing its prices on."
-        return Reply(f"Cheapest offers: {descriptions.subject(filters)}", [self.row(offer) for offer in shown], footer)
+        return Answer(f"Cheapest offers: {descriptions.subject(filters)}", [self.row(offer) for offer in shown], footer)
 
-    def row(self, offer: Offer) -> Row:
+    def row(self, offer: Offer) -> Paragraph:
         assert self.catalog is not None
         whole = f"{wording.money(offer.price)}/h"
         price = f"{wording.money(offer.price_per_gpu)} per GPU ({whole})" if offer.price_per_gpu else whole
         place = f"{provider_title(offer.provider)} {wording.place(offer)}"
         age = span(self._deployment.clock() - self.catalog.checked_at(offer))
-        return Row(
+        return Paragraph(
             f"{price} · {wording.hardware(offer)} {offer.market} · {place}",
             f"{wording.instance(offer)} · {_STOCK[offer.availability]} · checked {age} ago",
         )

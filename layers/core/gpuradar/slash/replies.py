@@ -35,20 +35,20 @@ _CANNOT_POST = {
 }
 
 
-class Row(NamedTuple):
+class Paragraph(NamedTuple):
     text: str
     note: str = ""
 
 
 @dataclass(frozen=True)
-class Reply:
+class Answer:
     text: str
-    rows: Sequence[Row] = ()
+    rows: Sequence[Paragraph] = ()
     footer: str = ""
     public: bool = False  # for the whole channel, and not only for the one who asked
 
 
-def respond(command: Command, reply: Reply, endpoint: str | None) -> None:
+def respond(command: Command, reply: Answer, endpoint: str | None) -> None:
     """Answer at the command's own URL, which needs no token."""
     payload = _message(command, reply) | {"response_type": "in_channel" if reply.public else "ephemeral"}
 
@@ -76,7 +76,7 @@ def _wait(state: RetryCallState) -> float:
     return 0 if error.permanent else min(error.retry_after or BACKOFF * state.attempt_number, LONGEST_WAIT)
 
 
-def announce(command: Command, reply: Reply, token: str, endpoint: str | None) -> None:
+def announce(command: Command, reply: Answer, token: str, endpoint: str | None) -> None:
     """Post as the bot, as an alert will. The DeliveryError is permanent if no alert could arrive either."""
     payload = _message(command, reply) | {"channel": command.channel}
     response = _post(route(POST_MESSAGE, endpoint), payload, {"Authorization": f"Bearer {token}"})
@@ -98,12 +98,12 @@ def _post(url: str, payload: Json, headers: dict[str, str]) -> requests.Response
     raise failure
 
 
-def _message(command: Command, reply: Reply) -> Json:
+def _message(command: Command, reply: Answer) -> Json:
     rows = list(reply.rows[:MOST_ROWS])
     more = f"And {len(reply.rows) - len(rows)} more." if len(reply.rows) > len(rows) else ""
     blocks: list[Json] = []
     lines: list[str] = []
-    for row in (Row(reply.text), *rows, Row("", f"{more} {reply.footer}")):
+    for row in (Paragraph(reply.text), *rows, Paragraph("", f"{more} {reply.footer}")):
         text, note = ("\n".join(map(clean, part.splitlines())).strip() for part in row)
         blocks += [{"type": "section", "text": plain_text(text)}] if text else []
         blocks += [context_block(note)] if note else []

@@ -6,11 +6,11 @@ from gpuradar.deployment.model import Deployment
 from gpuradar.notify.text import provider_title
 from gpuradar.pipeline.status import statuses
 from gpuradar.slash.channel import Channel
-from gpuradar.slash.replies import Reply, Row
+from gpuradar.slash.replies import Answer, Paragraph
 from gpuradar.wording import counted, moment, name, span
 
 
-def status(deployment: Deployment, channel: Channel) -> Reply:
+def status(deployment: Deployment, channel: Channel) -> Answer:
     """The reply, without a provider's error: that can name an account, and anyone in the workspace may ask."""
     now, lines = deployment.clock(), []
     for one in statuses(deployment):
@@ -33,4 +33,4 @@ def status(deployment: Deployment, channel: Channel) -> Reply:
         if count := sum((message.rule, message.destination) in ours for message in messages):
             here.append(f"{counted(count, 'alert')} {fate}.")
     footer = "`gpuradar status` gives the causes of failures."
-    return Reply("\n".join(lines) or "No provider is on.", [Row("\n".join(here))], footer)
+    return Answer("\n".join(lines) or "No provider is on.", [Paragraph("\n".join(here))], footer)

@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
-from gpuradar.catalog.manifest import Manifest, decode, decode_manifest, encode, is_time
+from gpuradar.catalog.manifest import Manifest, decode, encode, is_time
 from gpuradar.catalog.privacy import is_private
 from gpuradar.catalog.source import Source
 from gpuradar.state.outbox import Outbox
@@ -40,10 +40,7 @@ class Present:
 
     @classmethod
     def read(cls, blobs: BlobReader, *, private: bool = False) -> Present:
-        latest = blobs.get(layout.LATEST)
-        if latest is None:
-            raise CatalogError(f"{blobs.location} has no catalog yet: `gpuradar run` collects one")
-        manifest = decode_manifest(latest, f"{blobs.location}/{layout.LATEST}")
+        manifest = Source(blobs, cached=False).latest()
         data, where = blobs.get(layout.STATUS), f"{blobs.location}/{layout.STATUS}"
         status = decode(data, where, "providers")["providers"] if data else {}
         if not isinstance(status, dict) or not all(isinstance(health, dict) for health in status.values()):

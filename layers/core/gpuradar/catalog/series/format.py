@@ -39,7 +39,7 @@ class Segment(TypedDict):
     files: dict[str, str]  # by name: the id of the current one
 
 
-class Index(TypedDict):
+class SeriesIndex(TypedDict):
     version: str  # the newest that has been looked at
     segments: list[Segment]  # oldest first
     retired: dict[str, str]  # by key: when a file was replaced
@@ -56,8 +56,8 @@ def key_of(segment: Segment, name: str) -> str:
     return f"{root}/series/{month}/{name.removeprefix(PRIVATE)}-{segment['files'][name]}.json.gz"
 
 
-def decode_index(data: bytes, where: str) -> Index:
-    index: Index = manifest.decode(data, where)
+def decode_index(data: bytes, where: str) -> SeriesIndex:
+    index: SeriesIndex = manifest.decode(data, where)
     manifest.check(index, _INDEX, where, "it")
     for segment in index["segments"]:
         manifest.check(segment, _SEGMENT, where, "a segment")

@@ -22,13 +22,13 @@ class Listing:
         return tuple.__new__(Offer, (*self.offer[:3], Decimal(price), *self.offer[4:]))
 
 
-Row = tuple[Listing, str | None]  # with no price, the offer has left
+Quote = tuple[Listing, str | None]  # with no price, the offer has left
 
 
 @dataclass(slots=True)
 class Update:
     version: str
-    rows: dict[str, Row] = field(default_factory=dict)  # by offer key
+    rows: dict[str, Quote] = field(default_factory=dict)  # by offer key
     collections: dict[str, str | None] = field(default_factory=dict)  # each provider's new version; None if it left
     corrected: list[str] = field(default_factory=list)  # the keys of offers whose GPU now has another name
     whole: bool = False  # it holds every offer and provider, so any other has left

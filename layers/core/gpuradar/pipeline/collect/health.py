@@ -12,6 +12,7 @@ from gpuradar.offers.collection import EVERYWHERE, Failure
 from gpuradar.offers.regions import in_scope
 from gpuradar.pipeline.collect.gate import Verdict
 from gpuradar.state.heads import Head, Health
+from gpuradar.wording import first_few
 
 FAILURES_TO_ALERT = 3
 REGIONS_NAMED = 8
@@ -85,5 +86,4 @@ def messages(head: Head) -> list[tuple[Kind, str]]:
 
 
 def name_regions(regions: Collection[str]) -> str:
-    more = len(regions) - REGIONS_NAMED
-    return ", ".join(sorted(regions)[:REGIONS_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return first_few(sorted(regions), REGIONS_NAMED)

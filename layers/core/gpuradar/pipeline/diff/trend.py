@@ -15,7 +15,7 @@ from gpuradar.alerts.rules import PRICE_KINDS
 from gpuradar.alerts.steps import Change, Step
 from gpuradar.catalog import layout
 from gpuradar.catalog.series.reader import Series
-from gpuradar.catalog.series.updates import Row, Scope
+from gpuradar.catalog.series.updates import Quote, Scope
 from gpuradar.catalog.source import Source
 from gpuradar.catalog.versions import newest_first, worth_reading
 from gpuradar.errors import GpuradarError
@@ -56,7 +56,7 @@ class Trends:
             prices = [prices[round(n * (len(prices) - 1) / (MOST_PRICES - 1))] for n in range(MOST_PRICES)]
         return tuple(prices)
 
-    def _read_past(self, model: str, since: datetime) -> dict[str, list[tuple[datetime, Row]]]:
+    def _read_past(self, model: str, since: datetime) -> dict[str, list[tuple[datetime, Quote]]]:
         """By offer key: its row at `since` and each later one, with the time of its collection."""
         past, series, provider = defaultdict(list), Series(self._source), self._provider
         with suppress(GpuradarError):  # the alert goes out without it

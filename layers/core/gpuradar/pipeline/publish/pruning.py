@@ -19,6 +19,7 @@ from gpuradar.catalog import layout, writer
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import File
 from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, decode_index, decode_manifest, encode
+from gpuradar.catalog.source import Source
 from gpuradar.clock import Deadline
 from gpuradar.pipeline.diff.cursors import FAMILIES
 from gpuradar.pipeline.needs import Stores
@@ -54,13 +55,11 @@ def prune(deployment: Stores, deadline: Deadline) -> int:
         return 0
     # Before the catalog: a file that no head or diff needs now cannot enter a later version.
     needed = set(_in_use(deployment.table))
-    if (data := blobs.get(layout.LATEST)) is None:
+    source = Source(blobs, cached=False)
+    latest = source.document(layout.LATEST, decode_manifest)
+    if not (latest and (listed := _listed(source, latest))):
         return 0
-    latest = decode_manifest(data, f"{blobs.location}/{layout.LATEST}")
-    listed = _listed(blobs, latest)
-    if not listed:
-        return 0
-    needed |= {*_in_versions(blobs, latest, listed), *map(layout.index_key, latest["months"])}
+    needed |= {*_in_versions(source, latest, listed), *map(layout.index_key, latest["months"])}
 
     data = blobs.get(REMOVALS)
     removals = Removals() if data is None else Removals.model_validate(decode(data, f"{blobs.location}/{REMOVALS}"))
@@ -83,19 +82,19 @@ def _in_use(table: Table) -> Iterator[str]:
             yield from _paths(logged.before, logged.files)
 
 
-def _listed(blobs: Blobs, latest: Manifest) -> list[IndexEntry]:
+def _listed(source: Source, latest: Manifest) -> list[IndexEntry]:
     """The versions in the index, oldest first."""
     listed: list[IndexEntry] = []
     for month in sorted(latest["months"]):
         key = layout.index_key(month)
-        if (data := blobs.get(key)) is not None:
-            listed += decode_index(data, f"{blobs.location}/{key}")
+        if (versions := source.document(key, decode_index)) is not None:
+            listed += versions
         elif month != layout.month_of(latest["version"]):  # that one is written after `latest`
-            raise CatalogError(f"no old version is deleted while {blobs.location}/{key} is missing")
+            raise CatalogError(f"no old version is deleted while {source.location}/{key} is missing")
     return listed
 
 
-def _in_versions(blobs: Blobs, latest: Manifest, listed: list[IndexEntry]) -> Iterator[str]:
+def _in_versions(source: Source, latest: Manifest, listed: list[IndexEntry]) -> Iterator[str]:
     """The files that listed versions can share with earlier ones.
 
     A file that has been replaced never returns, so for each provider only the first version that has it counts. That
@@ -104,16 +103,15 @@ def _in_versions(blobs: Blobs, latest: Manifest, listed: list[IndexEntry]) -> It
     firsts = {name: entry["version"] for entry in reversed(listed[1:]) for name in entry["changed"]}
     yield from _files(latest)
     for version in {listed[0]["version"], *firsts.values()}:
-        if (manifest := _manifest(blobs, version)) is None:
+        if (manifest := source.document(layout.manifest_key(version), decode_manifest)) is None:
             raise CatalogError(f"no old version is deleted while the manifest of {version} is missing")
         yield from _files(manifest)
 
 
 def _delete(blobs: Blobs, removals: Removals, oldest_listed: str, needed: set[str], deadline: Deadline) -> int:
     def keys_of(version: str) -> list[str]:
-        with suppress(CatalogError):  # a damaged manifest strands its own files, and holds up no others
-            if manifest := _manifest(blobs, version):
-                return [layout.manifest_key(version), *_files(manifest)]
+        with suppress(CatalogError):  # a lost manifest strands its own files, and holds up no others
+            return [layout.manifest_key(version), *_files(Source(blobs, cached=False).manifest(version))]
         return [layout.manifest_key(version)]
 
     deleted = 0
@@ -148,11 +146,6 @@ def _unlist(blobs: Blobs, removals: Removals, versions: list[str], first_kept: s
 
     writer.update(blobs, layout.LATEST, later_months)
     writer.update(blobs, layout.index_key(month), later_versions)
-
-
-def _manifest(blobs: Blobs, version: str) -> Manifest | None:
-    data = blobs.get(key := layout.manifest_key(version))
-    return None if data is None else decode_manifest(data, f"{blobs.location}/{key}")
 
 
 def _files(manifest: Manifest) -> Iterable[str]:

@@ -14,7 +14,7 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError, NewerFormatError
 from gpuradar.catalog.manifest import encode
 from gpuradar.catalog.series import format
-from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, Index, Segment
+from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, Segment, SeriesIndex
 from gpuradar.catalog.series.reader import read_updates
 from gpuradar.catalog.series.updates import Scope, Update, fold
 from gpuradar.catalog.series.walk import Walk
@@ -69,7 +69,7 @@ class _Draft:
         self._written: list[str] = []
         data, tag = blobs.get_tagged(format.INDEX)
         self._tag: str | None = tag
-        self.index = Index(version="", segments=[], retired={})
+        self.index = SeriesIndex(version="", segments=[], retired={})
         try:
             self.index = format.decode_index(data or b"", f"{blobs.location}/{format.INDEX}")
         except NewerFormatError:
