@@ -57,15 +57,15 @@ def bill(
     down = downtime(frames, services or [usage.cluster], usage.start, usage.end)
     ledgers = [Ledger(month, prices, types, bill_zero_requests) for month in _months(usage.start, usage.end)]
     with_classes, outside = {nerc.CLASS_NAMESPACE}, 0
-    for stretch in usage.stretches():
-        if stretch.class_name:
-            with_classes.add(stretch.namespace)
-        outside += stretch.end - stretch.start
+    for segment in usage.segments():
+        if segment.class_name:
+            with_classes.add(segment.namespace)
+        outside += segment.end - segment.start
         for ledger in ledgers:
-            start, end = max(stretch.start, ledger.start), min(stretch.end, ledger.end)
+            start, end = max(segment.start, ledger.start), min(segment.end, ledger.end)
             if start < end:
                 outside -= end - start
-                ledger.add(stretch._replace(start=start, end=end), down.billable(start, end))
+                ledger.add(segment._replace(start=start, end=end), down.billable(start, end))
 
     periods = [(datetime.fromtimestamp(start, UTC), datetime.fromtimestamp(end, UTC)) for start, end in down.periods]
     invoice = Invoice(usage.cluster, [ledger.month for ledger in ledgers], periods)

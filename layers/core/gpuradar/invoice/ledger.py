@@ -13,7 +13,7 @@ from gpuradar.invoice.gpus import GpuTypes
 from gpuradar.invoice.model import Gap, GpuUse, Invoice, Line, Month, PodRow
 from gpuradar.invoice.rates import Rates
 from gpuradar.invoice.units import Charge, charges, rounded, waived
-from gpuradar.invoice.usage import Requests, Stretch
+from gpuradar.invoice.usage import Requests, Segment
 
 
 class _PodHours(NamedTuple):
@@ -42,19 +42,19 @@ class Ledger:
         self._seconds: Counter[tuple[str, str, Requests]] = Counter()
         self._pods: defaultdict[tuple[str, str, Requests], set[str]] = defaultdict(set)
 
-    def add(self, stretch: Stretch, seconds: int) -> None:
-        requests = stretch.requests
+    def add(self, segment: Segment, seconds: int) -> None:
+        requests = segment.requests
         if not self._charges:
             self._rates.require(self.month.name)
         if requests not in self._charges:
             self._charges[requests] = charges(requests, self.month.name, self._rates, self._types)
         for charge in self._charges[requests]:
             self.month.pods.append(
-                PodRow(stretch, seconds, waived(charge) if self._waives(requests, charge) else charge)
+                PodRow(segment, seconds, waived(charge) if self._waives(requests, charge) else charge)
             )
-        key = (stretch.namespace, stretch.class_name, requests)
+        key = (segment.namespace, segment.class_name, requests)
         self._seconds[key] += seconds
-        self._pods[key].add(stretch.pod)
+        self._pods[key].add(segment.pod)
 
     def close(self, invoice: Invoice, class_namespaces: Collection[str]) -> None:
         """Fill in the month's lines, and add its gaps and its GPU use to the invoice."""

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from gpuradar.invoice.units import Charge
-from gpuradar.invoice.usage import Stretch
+from gpuradar.invoice.usage import Segment
 
 
 class Line(NamedTuple):
@@ -24,7 +24,7 @@ class Line(NamedTuple):
 
 
 class PodRow(NamedTuple):
-    stretch: Stretch  # clipped to the month
+    segment: Segment  # clipped to the month
     seconds: int  # net of outages
     charge: Charge
 

@@ -48,13 +48,13 @@ def invoice_rows(lines: Iterable[Line], month: Month, cluster: str, now: datetim
 def pod_rows(month: Month) -> Rows:
     yield _PODS.split(",")
     cells: dict[int, tuple[list[str], list[str]]] = {}  # by identity: rows share charges, which are slow to hash
-    for stretch, seconds, charge in month.pods:
+    for segment, seconds, charge in month.pods:
         if id(charge) not in cells:
             cells[id(charge)] = _charge_cells(charge)
         requests, units = cells[id(charge)]
-        times = _time(stretch.start), _time(stretch.end), _hours(seconds)
-        node = stretch.node or "Unknown Node", stretch.node_model or "Unknown Model"
-        yield [stretch.namespace, *times, stretch.pod, *requests, *node, *units]
+        times = _time(segment.start), _time(segment.end), _hours(seconds)
+        node = segment.node or "Unknown Node", segment.node_model or "Unknown Model"
+        yield [segment.namespace, *times, segment.pod, *requests, *node, *units]
 
 
 def _charge_cells(charge: Charge) -> tuple[list[str], list[str]]:

@@ -1,4 +1,4 @@
-"""Joins metrics files into each pod's stretches, so that no moment of a pod is counted twice."""
+"""Joins metrics files into each pod's segments, so that no moment of a pod is counted twice."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Requests(NamedTuple):
     gpus: tuple[GpuRequest, ...]
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """A stretch of a pod's life with the same requests. Times are epoch seconds, and `end` is not part of it."""
 
     namespace: str
@@ -64,11 +64,11 @@ class Usage:
     def cluster(self) -> str:
         return next((h.cluster_name for h in self.headers.values() if h.cluster_name), UNKNOWN_CLUSTER)
 
-    def stretches(self) -> Iterator[Stretch]:
-        """Every stretch, by namespace, pod and time, whatever the order of the files."""
+    def segments(self) -> Iterator[Segment]:
+        """Every segment, by namespace, pod and time, whatever the order of the files."""
         step = next(iter(self.headers.values())).interval_minutes * 60
         for (namespace, pod), tracks in groupby(sorted(self.tracks), lambda track: track[:2]):
-            yield from _stretches(namespace, pod, {t: _timeline(t, self.tracks[t], step) for t in tracks})
+            yield from _segments(namespace, pod, {t: _timeline(t, self.tracks[t], step) for t in tracks})
 
 
 def read_usage(paths: Iterable[str | os.PathLike[str]], node_map: Mapping[str, str]) -> Usage:
@@ -154,9 +154,9 @@ def _disagreement(track: Track, file: str, request: ResourceRequest, span: Span)
     )
 
 
-def _stretches(
+def _segments(
     namespace: str, pod: str, lines: Mapping[Track, list[tuple[int, int, ResourceRequest]]]
-) -> Iterator[Stretch]:
+) -> Iterator[Segment]:
     changes: dict[int, dict[Track, ResourceRequest | None]] = {}
     for track, line in lines.items():
         for start, end, request in line:
@@ -166,7 +166,7 @@ def _stretches(
     cpu_track, memory_track = Track(namespace, pod, CPU, ""), Track(namespace, pod, MEMORY, "")
     class_name = next((r.class_name for _, _, r in lines.get(cpu_track, ()) if r.class_name), "")
     state: dict[Track, ResourceRequest | None] = dict.fromkeys(lines)
-    held: Stretch | None = None
+    held: Segment | None = None
     for start, end in pairwise(sorted(changes)):
         state |= changes[start]
         if not any(state.values()):
@@ -182,6 +182,6 @@ def _stretches(
             yield held
         gpu = gpus[0][1] if gpus else _NOTHING
         node = gpu.node or memory.node or cpu.node
-        held = Stretch(namespace, pod, start, end, requests, node, gpu.node_model, class_name)
+        held = Segment(namespace, pod, start, end, requests, node, gpu.node_model, class_name)
     if held:
         yield held

@@ -30,7 +30,7 @@ _INDEX = {"version": is_a(str), "segments": is_a(list), "retired": dict_of(manif
 _SEGMENT = {**dict.fromkeys(("first", "last", "split"), layout.is_version), "files": dict_of(is_a(str))}
 
 
-class Segment(TypedDict):
+class SeriesSegment(TypedDict):
     """Consecutive versions of one month. It starts with every offer, so it is read without the one before."""
 
     first: str
@@ -41,7 +41,7 @@ class Segment(TypedDict):
 
 class SeriesIndex(TypedDict):
     version: str  # the newest that has been looked at
-    segments: list[Segment]  # oldest first
+    segments: list[SeriesSegment]  # oldest first
     retired: dict[str, str]  # by key: when a file was replaced
 
 
@@ -51,7 +51,7 @@ def name_of(model: str) -> str:
     return hashlib.sha256(model.lower().encode()).hexdigest()[:8]
 
 
-def key_of(segment: Segment, name: str) -> str:
+def key_of(segment: SeriesSegment, name: str) -> str:
     root, month = "private" if name.startswith(PRIVATE) else "catalog", layout.month_of(segment["first"])
     return f"{root}/series/{month}/{name.removeprefix(PRIVATE)}-{segment['files'][name]}.json.gz"
 

@@ -12,7 +12,7 @@ from operator import attrgetter
 
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.series import format
-from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, Segment
+from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, SeriesSegment
 from gpuradar.catalog.series.updates import Scope, Update, fold
 from gpuradar.catalog.series.walk import THREADS, Walk
 from gpuradar.catalog.source import Source
@@ -25,7 +25,7 @@ class Series:
     def __init__(self, source: Source) -> None:
         self._source = source
 
-    def segment_of(self, version: str) -> Segment | None:
+    def segment_of(self, version: str) -> SeriesSegment | None:
         place = bisect_right(self._segments, version, key=lambda segment: segment["first"])
         return self._segments[place - 1] if place and version <= self._segments[place - 1]["last"] else None
 
@@ -53,13 +53,13 @@ class Series:
             last = wanted[-1]
 
     @cached_property
-    def _segments(self) -> list[Segment]:
+    def _segments(self) -> list[SeriesSegment]:
         with suppress(GpuradarError):
             if index := self._source.document(format.INDEX, format.decode_index):
                 return index["segments"]
         return []
 
-    def _read(self, segment: Segment, scope: Scope) -> list[Update]:
+    def _read(self, segment: SeriesSegment, scope: Scope) -> list[Update]:
         def is_wanted(name: str) -> bool:
             if name.startswith(PRIVATE) and not (scope.private and self._source.serves_private):
                 return False
@@ -74,7 +74,7 @@ class Series:
         return sorted(updates, key=lambda update: (update.version, any(price for _, price in update.rows.values())))
 
 
-def read_updates(source: Source, segment: Segment, name: str) -> list[Update]:
+def read_updates(source: Source, segment: SeriesSegment, name: str) -> list[Update]:
     updates = source.document(key := format.key_of(segment, name), format.decode_updates, immutable=True)
     if updates is None:
         raise CatalogError(f"{source.location}/{key} is missing")

@@ -14,7 +14,7 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError, NewerFormatError
 from gpuradar.catalog.manifest import encode
 from gpuradar.catalog.series import format
-from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, Segment, SeriesIndex
+from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, SeriesIndex, SeriesSegment
 from gpuradar.catalog.series.reader import read_updates
 from gpuradar.catalog.series.updates import Scope, Update, fold
 from gpuradar.catalog.series.walk import Walk
@@ -102,7 +102,7 @@ class _Draft:
             if is_new:
                 for ended in segments[-1:]:
                     self._split(ended)
-                segments.append(Segment(first=versions[0], last="", split="", files={}))
+                segments.append(SeriesSegment(first=versions[0], last="", split="", files={}))
             segment = segments[-1]
             segment["last"] = taken[-1].version
             recent = _sorted_out(taken, lambda offer: PRIVATE * (offer.provider in walk.private) + RECENT, RECENT)
@@ -112,7 +112,7 @@ class _Draft:
                 self._split(segment, recent)
         self.index["version"] = versions[min(len(taken) // 2, len(versions) - 1)]
 
-    def start_at(self, segment: Segment, version: str) -> None:
+    def start_at(self, segment: SeriesSegment, version: str) -> None:
         self._split(segment)
         for name in list(segment["files"]):
             updates = read_updates(self._source, segment, name)
@@ -128,7 +128,7 @@ class _Draft:
             self.drop(last)
         self.index["version"] = segments[-1]["last"] if segments else ""
 
-    def drop(self, segment: Segment) -> None:
+    def drop(self, segment: SeriesSegment) -> None:
         for name in list(segment["files"]):
             self._retire(segment, name)
         self.index["segments"].remove(segment)
@@ -149,7 +149,7 @@ class _Draft:
             return False
         return True
 
-    def _split(self, segment: Segment, newer: dict[str, list[Update]] | None = None) -> None:
+    def _split(self, segment: SeriesSegment, newer: dict[str, list[Update]] | None = None) -> None:
         """Move the recent changes, and `newer` ones, to their models' files."""
         for root in ("", PRIVATE):
             recent = self._remove(segment, root + RECENT) + (newer or {}).get(root + RECENT, [])
@@ -157,23 +157,23 @@ class _Draft:
             self._append(segment, {root + name: updates for name, updates in by_model.items()})
         segment["split"] = segment["last"]
 
-    def _append(self, segment: Segment, by_name: dict[str, list[Update]]) -> None:
+    def _append(self, segment: SeriesSegment, by_name: dict[str, list[Update]]) -> None:
         for name, updates in by_name.items():
             self._write(segment, name, self._remove(segment, name) + updates)
 
-    def _remove(self, segment: Segment, name: str) -> list[Update]:
+    def _remove(self, segment: SeriesSegment, name: str) -> list[Update]:
         """A file's updates. The file is retired."""
         updates = read_updates(self._source, segment, name) if name in segment["files"] else []
         self._retire(segment, name)
         return updates
 
-    def _write(self, segment: Segment, name: str, updates: list[Update]) -> None:
+    def _write(self, segment: SeriesSegment, name: str, updates: list[Update]) -> None:
         self._retire(segment, name)
         segment["files"][name] = os.urandom(6).hex()
         self._written.append(format.key_of(segment, name))
         self._blobs.put(self._written[-1], format.encode_updates(updates))
 
-    def _retire(self, segment: Segment, name: str) -> None:
+    def _retire(self, segment: SeriesSegment, name: str) -> None:
         if name in segment["files"]:
             self.index["retired"][format.key_of(segment, name)] = stamp(self._now)
             del segment["files"][name]
