@@ -20,6 +20,7 @@ from benchmarks.cost.meter import AGE_DAYS, GB, Meter
 LATENCY = {"s3": 0.030, "dynamodb": 0.008, "ssm": 0.030, "secretsmanager": 0.030}
 BATCH_LATENCY = 0.025  # in place of that, for a batch or a transaction
 S3_BYTES_PER_SECOND = 50 * 2**20
+PAGE = 1000  # keys in one answer to a listing
 ITEM_OVERHEAD = 100  # bytes that DynamoDB adds to each stored item
 
 Json = dict[str, Any]
@@ -55,6 +56,7 @@ class Services:
         """`lifetimes`: the days after which objects go, by a part of their keys."""
         self.meter, self.now, self.lifetimes = meter, now, lifetimes
         self.objects: dict[str, bytes] = {}
+        self.written: dict[str, datetime] = {}
         self.items: dict[str, dict[str, tuple[Json, int]]] = defaultdict(dict)  # with their sizes
         self.secrets: dict[str, str] = {}
         self.waited = 0.0
@@ -77,6 +79,7 @@ class Services:
             "GetObject": self._get_object,
             "PutObject": self._put_object,
             "CopyObject": self._copy_object,
+            "ListObjectsV2": self._list_objects,
             "DeleteObject": lambda request: self._store(request["Key"], None),  # free
             "GetItem": self._get_item,
             "Query": self._query,
@@ -111,6 +114,13 @@ class Services:
         self.meter.add("s3_puts")
         self._store(request["Key"], self._object(request["CopySource"]["Key"]))
 
+    def _list_objects(self, request: Json) -> Json:
+        self.meter.add("s3_puts")  # a listing costs as much
+        after = request.get("ContinuationToken") or request.get("StartAfter", "")
+        keys = sorted(key for key in self.objects if key.startswith(request["Prefix"]) and key > after)
+        more = {"IsTruncated": True, "NextContinuationToken": keys[PAGE - 1]} if len(keys) > PAGE else {}
+        return {"Contents": [{"Key": key, "LastModified": self.written[key]} for key in keys[:PAGE]], **more}
+
     def _object(self, key: str) -> bytes:
         if key not in self.objects:
             raise MissingError("NoSuchKey")
@@ -120,7 +130,7 @@ class Services:
         days = min((days for part, days in self.lifetimes.items() if part in key), default=AGE_DAYS)
         old = self.objects.pop(key, b"")
         if data is not None:
-            self.objects[key] = data
+            self.objects[key], self.written[key] = data, self.now()
         if data is not None or days == AGE_DAYS:  # a lifetime already allows for the deletion
             self.meter.keep("s3_gb", len(data or b"") - len(old), days)
 

@@ -53,6 +53,7 @@ class Tap:
 class _TappedBlobs:
     def __init__(self, blobs, tap):
         self.location, self.get, self.get_tagged = blobs.location, blobs.get, blobs.get_tagged
+        self.list = blobs.list
         self._blobs, self._tap = blobs, tap
 
     def put(self, key, data, **options):

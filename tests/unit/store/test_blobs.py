@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import boto3
 import pytest
@@ -34,6 +35,38 @@ def test_a_missing_or_deleted_key_reads_as_none(blobs):
     blobs.delete("a")
     blobs.delete("never/there")
     assert (blobs.get("a"), blobs.get_tagged("never/there")) == (None, (None, None))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "after", "keys"),
+    [
+        ("", "", ["a-b", "a/b.json", "a/b/c", "a/b/é +", "a/d", "ab"]),
+        ("a/", "", ["a/b.json", "a/b/c", "a/b/é +", "a/d"]),
+        ("a/b", "", ["a/b.json", "a/b/c", "a/b/é +"]),
+        ("a/", "a/b/c", ["a/b/é +", "a/d"]),
+        ("a/", "b", []),
+        ("never/there/", "", []),
+        ("ab/", "", []),
+    ],
+)
+def test_a_listing_has_the_keys_under_a_prefix_in_order(blobs, prefix, after, keys):
+    for key in ("ab", "a/d", "a/b/é +", "a/b/c", "a/b.json", "a-b"):
+        blobs.put(key, b"1")
+    assert [key for key, _ in blobs.list(prefix, after)] == keys
+
+
+def test_a_listing_says_when_each_key_was_written(blobs):
+    assert list(blobs.list("")) == []
+    before = datetime.now(UTC) - timedelta(seconds=2)  # stores round it
+    blobs.put("a", b"1")
+    assert before < dict(blobs.list(""))["a"] <= datetime.now(UTC)
+
+
+def test_a_listing_of_a_folder_follows_no_link_out_of_it(tmp_path):
+    FolderBlobs(tmp_path).put("outside/theirs", b"1")
+    FolderBlobs(tmp_path).put("store/a/ours", b"1")
+    (tmp_path / "store/a/link").symlink_to(tmp_path / "outside")
+    assert [key for key, _ in FolderBlobs(tmp_path / "store").list("")] == ["a/ours"]
 
 
 def test_a_swap_creates_only_what_is_absent(blobs):

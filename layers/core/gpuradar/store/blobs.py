@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from datetime import datetime
 from typing import Protocol
 
 from gpuradar.errors import InputError
@@ -27,6 +29,12 @@ class Blobs(BlobReader, Protocol):
 
     def copy(self, source: str, key: str) -> bool:
         """Give an immutable blob a second key without reading it. False if there is no such source."""
+
+    def list(self, prefix: str, after: str = "") -> Iterator[tuple[str, datetime]]:
+        """The keys that start with `prefix` and sort after `after`, in order, each with the time of its writing.
+
+        They are read as they are reached. The time is by the store's clock, and a copy may have its source's.
+        """
 
     def delete(self, key: str, *, prune: bool = False) -> None:
         """Deleting what is not there is no error. `prune` also removes the key's folder, if that is left empty."""

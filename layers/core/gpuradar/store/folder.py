@@ -9,6 +9,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from gpuradar.drafts import Draft
@@ -67,6 +68,22 @@ class FolderBlobs:
             self.put(key, data)
         return data is not None
 
+    def list(self, prefix: str, after: str = "") -> Iterator[tuple[str, datetime]]:
+        folder = prefix[: prefix.rfind("/") + 1]
+        with self._file(folder, "list") as path:
+            try:
+                with os.scandir(path or ".") as entries:
+                    found = {folder + e.name + "/" * e.is_dir(follow_symlinks=False): e for e in entries}
+            except (FileNotFoundError, NotADirectoryError):
+                return
+            for key in sorted(key for key in found if key.startswith(prefix) and _is_inside(key)):
+                if key.endswith("/"):
+                    if key > after or after.startswith(key):
+                        yield from self.list(key, after)
+                elif key > after and found[key].is_file():
+                    with suppress(FileNotFoundError):  # deleted meanwhile
+                        yield key, datetime.fromtimestamp(found[key].stat().st_mtime, UTC)
+
     def delete(self, key: str, *, prune: bool = False) -> None:
         with self._file(key, "delete") as path:
             with suppress(FileNotFoundError):
@@ -78,8 +95,12 @@ class FolderBlobs:
     @contextmanager
     def _file(self, key: str, action: str) -> Iterator[str]:
         # Keys come from manifests, which may be someone else's.
-        if key.startswith("/") or ".." in key.split("/") or any(char in key for char in "\\:\0"):
+        if not _is_inside(key):
             raise StoreError(f"{key!r} is not a path inside the store")
         path = os.path.join(self._root, key)
         with explaining(f"{action} {path}", StoreError):
             yield path
+
+
+def _is_inside(key: str) -> bool:
+    return not (key.startswith("/") or ".." in key.split("/") or any(char in key for char in "\\:\0"))

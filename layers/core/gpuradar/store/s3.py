@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
@@ -66,6 +68,15 @@ class S3Blobs:
             except self._s3.exceptions.NoSuchKey:
                 return False
             return True
+
+    def list(self, prefix: str, after: str = "") -> Iterator[tuple[str, datetime]]:
+        pages = self._s3.get_paginator("list_objects_v2").paginate(
+            Bucket=self.bucket, Prefix=self._prefix + prefix, StartAfter=self._prefix + after
+        )
+        with translated(f"list {self.location}/{prefix}"):
+            for page in pages:
+                for found in page.get("Contents", ()):
+                    yield found["Key"].removeprefix(self._prefix), found["LastModified"]
 
     def delete(self, key: str, *, prune: bool = False) -> None:
         with translated(f"delete {self.location}/{key}"):
