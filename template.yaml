@@ -642,6 +642,18 @@ Resources:
             - Effect: Allow
               Action: [s3:GetObject]
               Resource: !Sub ${Bucket.Arn}/state/outbox/*
+            # To see whether a late alert still holds.
+            - Effect: Allow
+              Action: [s3:GetObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/catalog/offers/*
+                - !Sub ${Bucket.Arn}/private/offers/*
+            - Effect: Allow
+              Action: [dynamodb:GetItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [heads]
             - Effect: Allow
               Action: [dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
               Resource: !GetAtt Table.Arn

@@ -10,7 +10,7 @@ from tests.support.rules import rule
 
 def hits(fired, others=(), elsewhere=()):
     step = Step(NOW, [], snapshot([*fired, *others]), lambda: elsewhere)
-    return compose("id", rule(), [Firing(offer, NOW) for offer in fired], step).hits
+    return compose(str, rule(), [Firing(offer, NOW) for offer in fired], step)[0].hits
 
 
 def test_the_best_deal_is_the_lowest_price_per_gpu():
@@ -40,7 +40,7 @@ def test_a_machine_with_an_unknown_count_is_never_the_cheapest():
 def test_two_drops_of_one_offer_read_as_one_from_the_first_peak():
     later = NOW + timedelta(hours=1)
     firings = [Firing(gpu(9), NOW, Decimal(10), NOW), Firing(gpu(8), later, Decimal(9), later)]
-    alert = compose("id", rule(mention="here", channel="#gpus"), firings, Step(later, [], snapshot([gpu(8)])))
+    [alert] = compose(str, rule(mention="here", channel="#gpus"), firings, Step(later, [], snapshot([gpu(8)])))
     assert [(hit.old_price, hit.offer.price, hit.since) for hit in alert.hits] == [(10, 8, NOW)]
     assert (alert.seen_at, alert.mention, alert.channel) == (later, "here", "#gpus")
 

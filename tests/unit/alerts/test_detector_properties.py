@@ -7,6 +7,7 @@ from itertools import pairwise, product
 
 import pytest
 
+from gpuradar.alerts.detectors import flapping
 from gpuradar.alerts.steps import snapshot
 from tests.support.network import NOW
 from tests.support.offers import gpu
@@ -71,16 +72,20 @@ def scope(limit=None):
 
 
 def naive_drops(history, min_drop, window, cooldown, limit):
-    alerts = []
+    alerts, fell_from = [], None
     for index, (now, offer) in enumerate(history):
         if offer is None or (limit and offer.price > limit):
             continue
         start = max([now - window, *(time for time, *_ in alerts)])
         spans = [(then.billed_price, end) for (_, then), (end, _) in pairwise(history[: index + 1]) if then]
         peak, until = max((span for span in spans if span[1] > start), default=(0, None))
-        bars = [peak, *(price for time, price, *_ in alerts[-1:] if now - time < cooldown)]
+        bars = [peak]
+        for time, low, *_ in alerts[-1:]:
+            recovered = peak > fell_from * (1 - min_drop) or peak >= low + (fell_from - low) * 3 / 4
+            bars += [low] if now - time < cooldown and not recovered else []
         if all(offer.billed_price < bar and (bar - offer.billed_price) / bar >= min_drop for bar in bars):
             alerts.append((now, offer.billed_price, peak * offer.price / offer.billed_price, until))
+            fell_from = peak
     return alerts
 
 
@@ -153,7 +158,8 @@ def price_state(offer, limit):
     ],
     ids=["price_below", "in_stock", "sold_out"],
 )
-def test_a_level_fires_once_a_turn_and_once_a_cooldown(kind, state, is_due, moved, floating):
+def test_a_level_fires_once_a_turn_and_once_a_cooldown(kind, state, is_due, moved, floating, monkeypatch):
+    monkeypatch.setattr(flapping, "has_started", lambda *_: False)  # test_flapping.py has that
     total = 0
     for seed in SEEDS:
         chance = random.Random(seed)

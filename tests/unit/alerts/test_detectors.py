@@ -39,16 +39,37 @@ def test_a_peak_that_ended_before_the_window_is_forgotten():
 
 def test_within_the_cooldown_only_a_further_min_drop_fires():
     watch = watching(gpu(100))
-    fired = [falls(watch.see(gpu(price), hours=1)) for price in (90, 100, 88, 82, 81)]
-    assert fired == [[(100, 90)], [], [], [], [(100, 81)]]
+    fired = [falls(watch.see(gpu(price), hours=1)) for price in (60, 80, 70, 55, 54)]
+    assert fired == [[(100, 60)], [], [], [], [(80, 54)]]
+
+
+@pytest.mark.parametrize("recovery", [[300, 300], [300], [271], [250], [900, 900]], ids=str)
+def test_a_price_that_is_back_near_its_old_peak_arms_the_rule_again(recovery):
+    watch = watching(gpu(300))
+    fired = [len(watch.see(gpu(price), hours=1)) for price in (100, *recovery, 210, 150)]
+    assert fired == [1, *[0] * len(recovery), 1, 1]
+
+
+def test_a_cooldown_that_the_first_release_began_runs_its_time():
+    watch = watching(gpu(90))
+    watch.state = {gpu().key: {"peaks": [], "fired": [watch.now.timestamp(), "90"]}}
+    assert watch.see(gpu(100)) + watch.see(gpu(88)) == []
+
+
+@pytest.mark.parametrize(("when", "news"), [("price_drop", [gpu(80), gpu(68)]), ("in_stock", [OUT, IN])])
+def test_a_cooldown_that_a_wrong_clock_began_mutes_nothing(when, news):
+    watch = watching(OUT._replace(price=Decimal(100)), when=when)
+    assert watch.see(IN._replace(price=Decimal(70)), days=3650)
+    watch.see(news[0], days=-3650)
+    assert watch.see(news[1])
 
 
 @pytest.mark.parametrize(
-    ("then", "told"), [([gpu(88)], [(100, 88)]), ([gpu(99)], []), ([], [])], ids=["stands", "is over", "left"]
+    ("then", "told"), [([gpu(70)], [(80, 70)]), ([gpu(79)], []), ([], [])], ids=["stands", "is over", "left"]
 )
 def test_a_held_drop_is_told_when_the_cooldown_ends_if_it_stands(then, told):
     watch = watching(gpu(100))
-    assert [len(watch.see(gpu(price))) for price in (90, 100, 88)] == [1, 0, 0]
+    assert [len(watch.see(gpu(price))) for price in (60, 80, 70)] == [1, 0, 0]
     assert watch.wake is not None
     watch.see(*then)
     assert falls(watch.wait(days=7)) == told
@@ -115,7 +136,7 @@ def test_a_baseline_says_once_what_already_matches_or_nothing(when, says):
     assert watch.wait(days=60) == []
 
 
-def test_stock_that_flaps_for_ten_minutes_sends_one_message():
+def test_stock_that_flaps_for_ten_minutes_and_then_stays_is_told_at_once_and_an_hour_later():
     watch = watching(OUT, when="in_stock")
     assert [len(watch.see(offer, minutes=2)) for offer in (IN, OUT, IN, OUT, IN)] == [1, 0, 0, 0, 0]
     assert [len(watch.wait(minutes=minutes)) for minutes in (51, 1, 600)] == [0, 1, 0]
@@ -162,7 +183,7 @@ def test_a_held_offer_that_turns_out_to_be_another_model_is_let_go(when, series,
     watch = Watch(rule(when, match={"gpu_name": "A100"}))
     assert sum(len(watch.see(offer)) for offer in series) == 1
     assert watch.see(series[-1]._replace(gpu_name="H100")) == []
-    assert (watch.see(hours=2) if leaves else watch.wait(hours=2)) == []
+    assert (watch.see(hours=2) if leaves else watch.wait(hours=2)) + watch.wait(hours=4) == []
     assert (watch.state, watch.wake) == ({}, None)
 
 

@@ -42,6 +42,24 @@ def test_the_most_specific_channel_wins(settings, secrets, rule, path, channel):
     assert request.headers.get("authorization") == (channel and "Bearer xoxb-hush")
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Response(""),
+        Response("", 202),
+        Response("", 204),
+        Response("OK\n"),
+        Response({"ok": True}),
+        Response({"success": True}),
+        Response({"result": "success", "msg": ""}),
+    ],
+)
+def test_a_webhook_that_says_ok_in_its_own_way_has_taken_the_message(reply):
+    with Server(lambda _: reply) as slack:
+        send(SLACK, HOOK, alert(), slack.url)
+    assert len(slack.requests) == 1
+
+
 def test_a_rules_channel_is_not_sent_to_the_webhooks():
     with Server(accept) as slack:
         error = failure(SLACK, HOOK, alert(channel="#rule"), slack.url)
@@ -57,6 +75,9 @@ def test_a_rules_channel_is_not_sent_to_the_webhooks():
         (HOOK, Response("", 429, {"Retry-After": "soon"}), False, None, "429"),
         (HOOK, Response("<p>no route to /T/B/hush</p>", 502), False, None, "502"),
         (HOOK, Response("<p>sign in</p>"), False, None, "unexpected reply"),
+        (HOOK, Response({"ok": False, "error": "trigger_not_found"}), True, None, "trigger_not_found"),
+        (HOOK, Response({"success": False}), False, None, "unexpected reply"),
+        (HOOK, Response("", 404), True, None, "no reason given"),
         (HOOK, Response(b"\xff"), False, None, "no answer"),
         (HOOK, Response("no_service", 404), True, None, "no_service"),
         (HOOK, Response("channel_is_archived", 410), True, None, "channel_is_archived"),

@@ -12,6 +12,7 @@ from gpuradar.offers.offer import Offer
 
 RuleKind = Literal["price_drop", "price_below", "in_stock", "sold_out", "new_offer"]
 Kind = Literal[RuleKind, "failing", "recovered", "notice", "test"]
+Flapping = Literal["started", "settled"]
 
 # By name, so that a stored alert survives new fields.
 StoredOffer = Annotated[Offer, PlainSerializer(Offer._asdict, return_type=dict[str, Any])]
@@ -29,6 +30,7 @@ class Hit(BaseModel):
     on_demand: Decimal | None = None  # for a spot offer, the same machine's on-demand price
     cheapest: StoredOffer | None = None  # the like offer with the lowest price per GPU on any cloud; may be `offer`
     trend: tuple[Decimal, ...] = ()  # its recent prices, oldest first, ending with this one
+    flapping: Flapping | None = None  # its stock keeps turning, or has stopped doing so
 
     @property
     def drop(self) -> Decimal | None:
@@ -46,6 +48,11 @@ class Alert(BaseModel):
     seen_at: datetime
     hits: tuple[Hit, ...] = ()  # best deal first; empty for health and test messages
     already: bool = False  # a rule's first look: these matched before it was watching
-    text: str = ""  # the body of a health or test message; may quote a provider
+    text: str = ""  # the body of a health or test message, or what to know of a late one; may quote a provider
     mention: str | None = None  # "here", "channel", "everyone", a user id (U…, W…) or a group id (S…)
     channel: str | None = None  # the rule's Slack channel, for a bot token
+
+    @property
+    def first_seen(self) -> datetime:
+        """When its oldest news was seen: before `seen_at` if a diff had several versions to catch up on."""
+        return min((hit.seen_at for hit in self.hits), default=self.seen_at)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from operator import itemgetter
 
-from gpuradar.alerts.alert import Alert, Hit
+from gpuradar.alerts.alert import Alert, Hit, RuleKind
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Firing, Snapshot, Step
 from gpuradar.offers.best import Rank, best_deal
@@ -15,8 +15,11 @@ from gpuradar.offers.offer import Offer
 KEPT_PER_OFFER = 3  # hits, which differ where rules fell from different peaks
 
 
-def compose(alert_id: str, rule: Rule, firings: Iterable[Firing], step: Step) -> Alert:
-    """One alert for these firings. They may span several steps, oldest first; `step` is the last of them."""
+def compose(new_id: Callable[[], str], rule: Rule, firings: Iterable[Firing], step: Step) -> list[Alert]:
+    """The alert for these firings. They may span several steps, oldest first; `step` is the last of them.
+
+    Stock that has settled the other way is a second alert, so that an alert's kind is true of all its offers.
+    """
     latest: dict[object, Firing] = {}
     for firing in firings:
         first = latest.get(identity := firing.offer.identity)
@@ -25,18 +28,24 @@ def compose(alert_id: str, rule: Rule, firings: Iterable[Firing], step: Step) ->
         latest[identity] = firing
     if "market" not in step.memo:
         step.memo["market"] = _Market(step)
-    hits = step.memo["market"].hits(latest.values())
-    return Alert(
-        id=alert_id,
-        kind=rule.when,
-        rule=rule.name,
-        provider=hits[0].offer.provider,
-        seen_at=max(hit.seen_at for hit in hits),
-        hits=hits,
-        already=all(firing.already for firing in latest.values()),
-        mention=rule.mention,
-        channel=rule.channel,
-    )
+    by_kind: dict[RuleKind, list[Firing]] = {}
+    for firing in latest.values():
+        stock: RuleKind = "in_stock" if firing.offer.availability == "available" else "sold_out"
+        by_kind.setdefault(stock if firing.flapping else rule.when, []).append(firing)
+    return [
+        Alert(
+            id=new_id(),
+            kind=kind,
+            rule=rule.name,
+            provider=fired[0].offer.provider,
+            seen_at=max(firing.time for firing in fired),
+            hits=step.memo["market"].hits(fired),
+            already=all(firing.already for firing in fired),
+            mention=rule.mention if kind == rule.when else None,
+            channel=rule.channel,
+        )
+        for kind, fired in by_kind.items()
+    ]
 
 
 class _Market:
@@ -62,6 +71,7 @@ class _Market:
             seen_at=firing.time,
             old_price=firing.old_price,
             since=firing.since,
+            flapping=firing.flapping,
             on_demand=_on_demand(offer, self._offers),
             cheapest=self._cheapest.get(_like(offer)) if offer.gpu_count else None,
         )

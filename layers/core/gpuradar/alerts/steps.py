@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from gpuradar.alerts.alert import Flapping
 from gpuradar.alerts.rules import Rule
 from gpuradar.offers.offer import Offer
 
 Snapshot = Mapping[str, Offer]  # by key
-# By offer key, JSON values only. An entry's `held` is the time at which its cooldown lets it be looked at again.
+# By offer key, JSON values only. An entry's `held` is the time at which it has to be looked at again.
 State = dict[str, dict[str, Any]]
 
 
@@ -21,6 +22,7 @@ class Change(NamedTuple):
     before: Offer | None
     after: Offer | None
     quiet: bool = False  # our view of the offer changed, not the offer: a first look, or a region switched off
+    glitch: bool = False  # if the price before was wild, no second reading bore it out
 
     @property
     def offer(self) -> Offer:
@@ -64,6 +66,7 @@ class Firing(NamedTuple):
     old_price: Decimal | None = None
     since: datetime | None = None
     already: bool = False
+    flapping: Flapping | None = None
 
 
 def rule_watches(rule: Rule, offer: Offer) -> bool:
@@ -80,15 +83,23 @@ def snapshot(offers: Iterable[Offer]) -> dict[str, Offer]:
     return {offer.key: offer for offer in offers}
 
 
-def changes_between(before: Snapshot, after: Snapshot, quiet: Container[str] = ()) -> list[Change]:
-    """`quiet` holds regions and offer keys."""
-    changes = [
-        Change(key, before.get(key), offer, offer.region in quiet or key in quiet)
-        for key, offer in after.items()
-        if before.get(key) != offer
+def changes_between(
+    before: Snapshot, after: Snapshot, quiet: Iterable[str] = (), glitches: Iterable[str] = ()
+) -> list[Change]:
+    """What differs. `quiet` and `glitches` hold regions and offer keys."""
+    quiet, glitches = set(quiet), set(glitches)
+    differing = [(key, offer) for key, offer in after.items() if before.get(key) != offer]
+    differing += [(key, offer) for key, offer in before.items() if key not in after]
+    return [
+        Change(key, before.get(key), after.get(key), not quiet.isdisjoint(names), not glitches.isdisjoint(names))
+        for key, offer in differing
+        for names in [(key, offer.region)]
     ]
-    gone = ((key, offer) for key, offer in before.items() if key not in after)
-    return changes + [Change(key, offer, None, offer.region in quiet or key in quiet) for key, offer in gone]
+
+
+def is_cooling(since: float | None, now: float, seconds: float) -> bool:
+    """Whether a cooldown that began then still runs. One that a wrong clock put far ahead does not."""
+    return since is not None and abs(now - since) < seconds
 
 
 def first_look(offers: Snapshot) -> list[Change]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from math import inf
 
 from gpuradar.alerts.alert import Alert
@@ -24,4 +25,4 @@ def backtest(rules: Sequence[Rule], steps: Iterable[tuple[str, Step]]) -> Iterat
                 states[key], firings = detect(rule, states.get(key, {}), step)
                 wakes[key] = next_wake(states[key]) or inf
                 if firings:
-                    yield compose(new_version(step.time), rule, firings, step)
+                    yield from compose(partial(new_version, step.time), rule, firings, step)

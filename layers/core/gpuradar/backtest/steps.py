@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 
 from gpuradar.alerts.rules import Rule
@@ -16,12 +16,15 @@ from gpuradar.catalog.series.reader import Series
 from gpuradar.catalog.series.updates import Scope
 from gpuradar.catalog.source import Source
 from gpuradar.offers.filters import Filter
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Offer, bears_out, is_wild
+
+BRIEF = timedelta(hours=13)  # two collections of the slowest large cloud
 
 
 def from_readings(readings: Iterable[tuple[datetime, Offer]]) -> Iterator[tuple[str, Step]]:
     """Each provider's step at each of its times. A price holds until that offer's next reading."""
     world: dict[str, dict[str, Offer]] = {}
+    wild: dict[str, set[str]] = defaultdict(set)  # by provider: the keys whose last reading was wild
     for time, group in groupby(readings, key=lambda reading: reading[0]):
         touched: dict[str, dict[str, Offer]] = defaultdict(dict)
         for _, offer in group:
@@ -29,7 +32,9 @@ def from_readings(readings: Iterable[tuple[datetime, Offer]]) -> Iterator[tuple[
         first = touched.keys() - world.keys()
         changes = {name: _apply(world.setdefault(name, {}), offers, name in first) for name, offers in touched.items()}
         for provider, changed in changes.items():
-            yield provider, Step(time, changed, world[provider], _elsewhere(world, provider))
+            marked = _with_glitches(changed, wild[provider])
+            wild[provider] = (wild[provider] - touched[provider].keys()) | _gone_wild(marked)
+            yield provider, Step(time, marked, world[provider], _elsewhere(world, provider))
 
 
 def from_catalog(source: Source, versions: Sequence[IndexEntry], rules: Sequence[Rule]) -> Iterator[tuple[str, Step]]:
@@ -39,6 +44,7 @@ def from_catalog(source: Source, versions: Sequence[IndexEntry], rules: Sequence
     models = None if None in named else {model for some in named for model in some or ()}
     updates = Series(source).replay([v["version"] for v in versions], Scope(Filter(), models, kinds, details=True))
     world: dict[str, dict[str, Offer]] = {}
+    wild: dict[str, tuple[datetime, set[str]]] = {}  # by provider: when it last changed, and whose prices went wild
     for version, update in zip(versions, updates, strict=True):
         collected = {name: found for name, found in update.collections.items() if found}
         for gone in (world if update.whole else update.collections).keys() - collected.keys():
@@ -51,6 +57,10 @@ def from_catalog(source: Source, versions: Sequence[IndexEntry], rules: Sequence
             changes = _apply(world.setdefault(provider, {}), touched[provider], is_first, update.corrected)
             is_new = is_first or not set(kinds).isdisjoint(version["changed"].get(provider, ()))
             time = layout.time_of(collected.get(provider, update.version) if is_new else update.version)
+            if is_new:  # a collection that changed nothing left no version, so only a price that was brief counts
+                then, keys = wild.get(provider, (time, set()))
+                changes = _with_glitches(changes, keys if time - then < BRIEF else set())
+                wild[provider] = time, _gone_wild(changes)
             yield provider, Step(time, changes, world[provider], _elsewhere(world, provider))
 
 
@@ -68,6 +78,24 @@ def _apply(
             else:
                 del offers[key]
     return changes
+
+
+def _gone_wild(changes: list[Change]) -> set[str]:
+    """The keys of the offers whose new price may prove a glitch."""
+    return {
+        key
+        for key, before, after, _, glitch in changes
+        if before and after and (glitch or is_wild(after.billed_price, before.billed_price))
+    }
+
+
+def _with_glitches(changes: list[Change], wild: set[str]) -> list[Change]:
+    """The changes, with those marked that end a wild price, as the gate marks them."""
+
+    def ends_a_glitch(key: str, before: Offer | None, after: Offer | None) -> bool:
+        return key in wild and not (before and after and bears_out(after.billed_price, before.billed_price))
+
+    return [change._replace(glitch=ends_a_glitch(*change[:3])) for change in changes] if wild else changes
 
 
 def _elsewhere(world: Mapping[str, Snapshot], provider: str) -> Callable[[], list[Offer]]:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
-from gpuradar.alerts.alert import Alert, Hit, Kind
+from gpuradar.alerts.alert import Alert, Flapping, Hit, Kind
 from gpuradar.clock import stamp
 from gpuradar.notify import text
 from gpuradar.offers.offer import Availability
@@ -61,6 +61,7 @@ class EventHit(_EventPart):
     since: Time | None = Field(description="When old_price was last in force")
     on_demand_price: float | None = Field(description="For a spot offer, the same machine on demand")
     cheapest: EventOffer | None = Field(description="The like offer with the lowest price per GPU on any cloud")
+    flapping: Flapping | None = Field(None, description="Its stock keeps turning, or has stopped doing so")
 
 
 class Event(_EventPart):
@@ -121,6 +122,7 @@ def _hit(hit: Hit) -> EventHit:
         since=hit.since,
         on_demand_price=_number(hit.on_demand),
         cheapest=hit.cheapest,
+        flapping=hit.flapping,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import re
 from collections.abc import Mapping
@@ -65,7 +66,7 @@ class Slack:
         if reply.word in _BLOCKS_REFUSED:
             del payload["blocks"]
             reply = self._post(payload, channel, deadline)
-        if (reply.status, reply.word) != (200, "ok"):
+        if not (200 <= reply.status < 300 and reply.word == "ok"):
             raise _refusal(reply, channel)
 
     def _post(self, payload: Json, channel: str | None, deadline: Deadline) -> _SlackAnswer:
@@ -80,7 +81,7 @@ class Slack:
     def _to_webhook(self, payload: Json, timeout: int) -> _SlackAnswer:
         url = route(self.webhook or "", self.endpoint)
         reply = WebhookClient(url, timeout=timeout, retry_handlers=[], logger=_SILENT).send_dict(payload)
-        return _SlackAnswer(reply.status_code, error_word(reply.body), reply.headers)
+        return _SlackAnswer(reply.status_code, _webhook_word(reply.body), reply.headers)
 
     def _as_bot(self, payload: Json, channel: str, timeout: int) -> _SlackAnswer:
         url = route(WebClient.BASE_URL, self.endpoint)
@@ -96,15 +97,29 @@ class Slack:
         return _SlackAnswer(200, "ok", {})
 
 
+def _webhook_word(body: str) -> str:
+    """What a webhook's reply says. Slack's workflows, and servers like Slack, each say "ok" in their own way."""
+    if body.strip().lower() in ("", "ok", "success", "accepted", "1"):
+        return "ok"
+    try:
+        said = json.loads(body)
+        return (
+            "ok" if said.get("ok", said.get("success", "error" not in said)) is True else error_word(said.get("error"))
+        )
+    except (ValueError, AttributeError):
+        return error_word(body)
+
+
 def error_word(body: object) -> str:
     """The body if it is one of Slack's short codes, and otherwise empty: a proxy's error page may quote the URL."""
     return body.strip() if isinstance(body, str) and re.fullmatch(r"[a-z_]{1,60}", body.strip()) else ""
 
 
 def _refusal(reply: _SlackAnswer, channel: str | None) -> DeliveryError:
-    not_slack = reply.status == 200 and not reply.word
+    not_slack = 200 <= reply.status < 300 and not reply.word
     passing = attempt.is_passing(reply.status) or reply.word in _PASSING or not_slack
-    cause = reply.word or ("an unexpected reply" if not_slack else "no reason given")
+    word = "" if reply.word == "ok" else reply.word  # as for an empty body with a failing status
+    cause = word or ("an unexpected reply" if not_slack else "no reason given")
     advice = f"; {_ADVICE[reply.word]}" if reply.word in _ADVICE else ""
     target = f" to {wording.name(channel)}" if channel else ""
     return DeliveryError(

@@ -27,6 +27,11 @@ _NEWS = {
     "sold_out": "sold out",
     "new_offer": "newly offered",
 }
+_FLAPPING = {
+    None: "",
+    "started": "Its stock is flapping, in and out. The next message about it comes when it settles",
+    "settled": "Its stock has settled",
+}
 
 
 class HitLines(NamedTuple):
@@ -45,6 +50,12 @@ def headline(alert: Alert) -> str:
         )
     news = _NEWS[alert.kind].format(already="already " if alert.already else "")
     where = f" on {provider_title(alert.provider)}" if alert.provider else ""
+    if not alert.hits and alert.text:
+        return f"Late news from rule {wording.name(alert.rule)}: none of it still holds"
+    if (flapping := {hit.flapping for hit in alert.hits}) == {"started"}:
+        return f"{_subject(alert)} stock is flapping{where}: {wording.counted(len(alert.hits), 'offer')}"
+    if flapping == {"settled"}:
+        news = f"has settled {'as ' * (alert.kind == 'sold_out')}{news}"
     facts = [wording.counted(len(alert.hits), "offer"), _best(alert)]
     return f"{_subject(alert)} {news}{where}: {', '.join(filter(None, facts))}"
 
@@ -63,7 +74,7 @@ def body(alert: Alert) -> str:
 
 def hit_lines(alert: Alert, hit: Hit) -> HitLines:
     offer = hit.offer
-    notes = [_trend(hit), _billing(offer), _saving(hit), _cheapest(alert, hit)]
+    notes = [_FLAPPING[hit.flapping], _trend(hit), _billing(offer), _saving(hit), _cheapest(alert, hit)]
     if offer.availability == "unavailable" and alert.kind != "sold_out":
         notes.insert(0, "Out of stock")
     if wording.moment(hit.seen_at) != wording.moment(alert.seen_at):

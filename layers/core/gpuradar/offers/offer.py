@@ -95,3 +95,13 @@ def cheapest_first(offer: Offer) -> tuple[Decimal, tuple[str, str, str, str, boo
 def unit_price(offer: Offer) -> Decimal:
     """What makes machines of different sizes comparable: the price per GPU, or the whole price where there is none."""
     return offer.price_per_gpu or offer.price
+
+
+def is_wild(price: Decimal, usual: Decimal) -> bool:
+    """Whether a price is so far above the usual one that it may be a glitch, until a second reading bears it out."""
+    return price >= 2 * usual
+
+
+def bears_out(price: Decimal, wild: Decimal) -> bool:
+    """Whether the next reading shows that a wild price was real. It need not be equal, since spot prices drift."""
+    return price >= wild * Decimal("0.8")

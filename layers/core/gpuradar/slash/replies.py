@@ -62,7 +62,7 @@ def respond(command: Command, reply: Answer, endpoint: str | None) -> None:
 
 def _answer(url: str, payload: Json) -> None:
     response = _post(url, payload, {})
-    if (status := response.status_code) != 200:
+    if not 200 <= (status := response.status_code) < 300:
         raise DeliveryError(
             f"Slack did not take the answer: {error_word(response.text) or 'no reason given'} (HTTP {status})",
             permanent=not attempt.is_passing(status),

@@ -77,8 +77,9 @@ class Outbox:
         except ValidationError:
             raise StoreError(f"{self.blobs.location}/{message.body} is no alert that this gpuradar can read") from None
 
-    def claim(self, message: Message, claim: Claim) -> Message:
-        claimed = message.model_copy(update={"claim": claim, "attempts": message.attempts + 1})
+    def claim(self, message: Message, claim: Claim, *, counts: bool = True) -> Message:
+        """The message, claimed. `counts` says whether this is an attempt of its own, or it only goes with another."""
+        claimed = message.model_copy(update={"claim": claim, "attempts": message.attempts + counts})
         claimed.revision = self.table.commit(Put(PENDING, message.key, claimed.data(), message.revision))
         return claimed
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ class Logged(NamedTuple):
     files: dict[str, File]
     before: dict[str, File]
     quiet: list[str]  # regions and offer keys: collected for the first time, or no longer asked for
+    glitches: Sequence[str] = ()  # regions and offer keys: the price before was wild, and lasted one collection
 
 
 def log_put(provider: str, logged: Logged, now: datetime) -> Put:
@@ -24,4 +26,4 @@ def log_put(provider: str, logged: Logged, now: datetime) -> Put:
 
 def read_log(table: Table, provider: str, after: str | None, limit: int | None = None) -> list[Logged]:
     items = table.query(f"versions#{provider}", after or "", limit)
-    return [Logged(*(item.data[name] for name in Logged._fields)) for item in items]
+    return [Logged(**{name: item.data[name] for name in Logged._fields if name in item.data}) for item in items]

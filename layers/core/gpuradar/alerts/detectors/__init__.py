@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gpuradar.alerts.detectors import levels, new_offer, price_drop
+from gpuradar.alerts.detectors import flapping, levels, new_offer, price_drop
 from gpuradar.alerts.rules import PRICE_KINDS, Rule
 from gpuradar.alerts.steps import Change, Firing, State, Step, rule_watches
 
@@ -20,7 +20,9 @@ _DETECTORS = {
 def detect(rule: Rule, state: State, step: Step) -> tuple[State, list[Firing]]:
     state, now = dict(state), step.time.timestamp()
     changes = _seen(rule, step)
-    for key in [key for key, entry in state.items() if "held" in entry and entry["held"] <= now and key not in changes]:
+    horizon = now + (flapping.LONGEST_SETTLING + 1) * rule.quiet_for.total_seconds()  # beyond it, the clock was wrong
+    due = [key for key, entry in state.items() if "held" in entry and not now < entry["held"] <= horizon]
+    for key in (key for key in due if key not in changes):
         offer = step.offers.get(key)
         last_seen = offer or levels.gone_offer(state[key])
         if last_seen and rule_watches(rule, last_seen):

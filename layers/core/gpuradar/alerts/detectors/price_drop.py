@@ -1,10 +1,9 @@
 """price_drop: a fall from the highest price in force during the window, and since the rule last fired.
 
 An entry has `peaks`, the past prices that can still be that highest one, each with the time when it ended, and
-`fired`, the time and price of the last alert. Prices are in the provider's own `currency`.
+`fired`: the time, the price and the peak of the last alert. `wild` marks a price that may yet prove a glitch.
+Prices are in the provider's own `currency`.
 """
-
-from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -13,8 +12,12 @@ from functools import cache
 from typing import Any
 
 from gpuradar.alerts.rules import Rule
-from gpuradar.alerts.steps import Change, Firing, State, Step, at_todays_rate, rule_watches
-from gpuradar.offers.offer import Offer, unit_price
+from gpuradar.alerts.steps import Change, Firing, State, Step, at_todays_rate, is_cooling, rule_watches
+from gpuradar.offers.offer import Offer, is_wild, unit_price
+
+RECOVERED = Decimal("0.75")  # of a fall: a price that has won back this much is near its old peak
+
+Peaks = list[list[Any]]  # highest and oldest first
 
 
 def detect(rule: Rule, state: State, changes: list[Change], step: Step) -> tuple[State, list[Firing]]:
@@ -29,37 +32,63 @@ def detect(rule: Rule, state: State, changes: list[Change], step: Step) -> tuple
         currency = change.offer.currency
         if last.get("currency") != currency:  # prices in another currency say nothing about this one
             last = {}
-        peaks = _peaks([peak for peak in last.get("peaks", ()) if peak[1] > window_start], change, now)
-        fired = last.get("fired")
-        entry: dict[str, Any] = {"peaks": peaks, "fired": fired}
-        if offer and peaks and _fell(offer, peaks[0][0], rule) and rule.matches(offer):
-            if fired and now < fired[0] + quiet and not _fell(offer, fired[1], rule):
+        entry = _advanced(last, change, now, window_start)
+        peaks, fired = entry["peaks"], entry["fired"]
+        if offer and peaks and _fell(offer.billed_price, peaks[0][0], rule) and rule.matches(offer):
+            if fired and is_cooling(fired[0], now, quiet) and _is_told(offer, peaks[0][0], fired, rule):
                 entry["held"] = fired[0] + quiet
             elif is_near_best(offer):
                 old_price = at_todays_rate(Decimal(peaks[0][0]), offer)
                 firings.append(Firing(offer, step.time, old_price, datetime.fromtimestamp(peaks[0][1], UTC)))
-                entry = {"peaks": [], "fired": [now, str(offer.billed_price)]}
+                entry = {"peaks": [], "fired": [now, str(offer.billed_price), peaks[0][0]]}
         state[change.key] = entry | {"currency": currency} if currency else entry
 
     def still_matters(entry: dict[str, Any]) -> bool:
         in_window = entry["peaks"] and entry["peaks"][-1][1] > window_start
-        return bool(in_window or (entry["fired"] and now < entry["fired"][0] + quiet))
+        return bool(in_window or "wild" in entry or (entry["fired"] and is_cooling(entry["fired"][0], now, quiet)))
 
     return {key: entry for key, entry in state.items() if still_matters(entry)}, firings
 
 
-def _peaks(peaks: list[list[Any]], change: Change, now: float) -> list[list[Any]]:
-    """Highest and oldest first. A price is dropped once a later one is at least as high."""
-    before, after = change.before, change.after
+def _advanced(last: dict[str, Any], change: Change, now: float, window_start: float) -> dict[str, Any]:
+    """The entry after a change. A price stops being a peak once a later one is at least as high."""
+    before, after, fired = change.before, change.after, last.get("fired")
     if before and after and before.currency != after.currency:
-        return []
-    if before and not (after and after.billed_price == before.billed_price):
-        peaks = [*(peak for peak in peaks if Decimal(peak[0]) > before.billed_price), [str(before.billed_price), now]]
-    return [peak for peak in peaks if after is None or Decimal(peak[0]) > after.billed_price]
+        return {"peaks": [], "fired": fired}
+    peaks: Peaks = [
+        peak if peak[1] <= now else [peak[0], now] for peak in last.get("peaks", ()) if peak[1] > window_start
+    ]
+    if not change.is_repriced:
+        return {"peaks": peaks, "fired": fired} | ({"wild": True} if "wild" in last else {})
+    if before and not (change.glitch and "wild" in last):
+        peaks = [*_above(peaks, before.billed_price), [str(before.billed_price), now]]
+    if after is None or not peaks:
+        return {"peaks": peaks, "fired": fired}
+    # A return to the peak of the last alert is no glitch. Until a wild price is borne out, it displaces no peak.
+    if is_wild(after.billed_price, max(map(Decimal, [peaks[0][0], *(fired or ())[2:]]))):
+        return {"peaks": peaks, "fired": fired, "wild": True}
+    return {"peaks": _above(peaks, after.billed_price), "fired": fired}
 
 
-def _fell(offer: Offer, old: str, rule: Rule) -> bool:
-    return offer.billed_price < Decimal(old) and offer.billed_price <= Decimal(old) * (1 - rule.min_drop)
+def _above(peaks: Peaks, price: Decimal) -> Peaks:
+    count = len(peaks)
+    while count and Decimal(peaks[count - 1][0]) <= price:
+        count -= 1
+    return peaks[:count]
+
+
+def _fell(price: Decimal, old: str, rule: Rule) -> bool:
+    return price < Decimal(old) and price <= Decimal(old) * (1 - rule.min_drop)
+
+
+def _is_told(offer: Offer, peak: str, fired: list[Any], rule: Rule) -> bool:
+    """Whether the last alert stands for this fall too: the price is not much lower, and had not recovered."""
+    _, low, *old_peak = fired  # the first release kept no peak
+    recovered = any(
+        not _fell(Decimal(peak), old, rule) or Decimal(peak) - Decimal(low) >= (Decimal(old) - Decimal(low)) * RECOVERED
+        for old in old_peak
+    )
+    return not recovered and not _fell(offer.billed_price, low, rule)
 
 
 def _near_best(rule: Rule, step: Step) -> Callable[[Offer], bool]:

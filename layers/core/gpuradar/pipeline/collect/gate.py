@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection, Failure, Reading
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Offer, bears_out, is_wild
 from gpuradar.offers.regions import in_scope
 from gpuradar.pipeline.collect.cleaning import clean
 
@@ -23,7 +23,9 @@ MANY_BAD_ROWS = Fraction(1, 10)
 FEW_BAD_ROWS = 2  # never "many", however small the reply
 
 
-class Fall(BaseModel):
+class Doubted(BaseModel):
+    """A price, and the run that put it aside."""
+
     run: str
     price: Decimal
     native_price: Decimal | None
@@ -33,7 +35,8 @@ class Doubts(BaseModel):
     """What one collection saw and the next has to confirm, by offer key."""
 
     misses: dict[str, str] = {}  # the run that first missed it
-    falls: dict[str, Fall] = {}
+    falls: dict[str, Doubted] = {}  # the low price, which is held back
+    rises: dict[str, Doubted] = {}  # the price before a wild one, which is published meanwhile
 
     def as_reported(self, offers: Iterable[Offer]) -> list[Offer]:
         """The offers as the provider last gave them, for a collector that repeats an unchanged feed."""
@@ -55,6 +58,7 @@ class Verdict:
     accepted: set[str] = field(default_factory=set)  # regions
     failures: dict[str, Failure] = field(default_factory=dict)  # by region, or EVERYWHERE
     quiet: set[str] = field(default_factory=set)  # the Collection's: if missing, they leave at once, as no loss
+    glitches: set[str] = field(default_factory=set)  # keys of offers whose last price was wild, and did not last
     memos: dict[str, dict[str, Any]] = field(default_factory=dict)
     bad_rows: Counter[str] = field(default_factory=Counter)  # by reason
     conflicts: int = 0
@@ -132,11 +136,13 @@ def _still_unplaced(placeholders: list[Offer], read: dict[str, list[Offer]]) -> 
 
 def _keep(offers: list[Offer], doubts: Doubts, verdict: Verdict) -> None:
     verdict.offers += offers
-    for key in (offer.key for offer in offers) if doubts.misses or doubts.falls else ():
+    for key in (offer.key for offer in offers) if doubts.misses or doubts.falls or doubts.rises else ():
         if key in doubts.misses:
             verdict.doubts.misses[key] = doubts.misses[key]
         if key in doubts.falls:
             verdict.doubts.falls[key] = doubts.falls[key]
+        if key in doubts.rises:
+            verdict.doubts.rises[key] = doubts.rises[key]
 
 
 def _merge(before: list[Offer], read: list[Offer], doubts: Doubts, run: str, verdict: Verdict) -> list[Offer]:
@@ -144,10 +150,8 @@ def _merge(before: list[Offer], read: list[Offer], doubts: Doubts, run: str, ver
     old = {offer.identity: offer for offer in before}
     for offer in read:
         last = old.pop(offer.identity, None)
-        if last and _is_suspect(last, offer) and not _confirms(doubts.falls.get(offer.key), offer, run):
-            verdict.doubts.falls[offer.key] = Fall(run=run, price=offer.price, native_price=offer.native_price)
-            offer = offer._replace(price=last.price, native_price=last.native_price)
-        verdict.offers.append(offer)
+        comparable = last and last.currency == offer.currency
+        verdict.offers.append(_priced(last, offer, doubts, run, verdict) if last and comparable else offer)
 
     # A regional price and its zonal ones replace each other at once, or one drop would alert twice.
     listed = {(o.instance_name, o.spot, o.variant, bool(o.zone)) for o in read} if old else set()
@@ -161,16 +165,30 @@ def _merge(before: list[Offer], read: list[Offer], doubts: Doubts, run: str, ver
         if doubts.misses.get(offer.key, run) == run:
             verdict.doubts.misses[offer.key] = run
             verdict.offers.append(offer._replace(availability="unknown"))
+            if offer.key in doubts.rises:
+                verdict.doubts.rises[offer.key] = doubts.rises[offer.key]
         else:
             gone.append(offer)
+            verdict.glitches |= {offer.key} & doubts.rises.keys()
     return gone
 
 
-def _is_suspect(last: Offer, offer: Offer) -> bool:
-    return last.currency == offer.currency and offer.billed_price < last.billed_price * (1 - SUSPECT_FALL)
+def _priced(last: Offer, offer: Offer, doubts: Doubts, run: str, verdict: Verdict) -> Offer:
+    """The offer to store: with its last price, if it has fallen too far to be believed yet."""
+    rise = doubts.rises.get(offer.key) if doubts.rises else None
+    if rise and (rise.run == run or not bears_out(offer.billed_price, last.billed_price)):
+        verdict.glitches.add(offer.key)
+        last = last._replace(price=rise.price, native_price=rise.native_price)
+    if is_wild(offer.billed_price, last.billed_price):
+        verdict.doubts.rises[offer.key] = Doubted(run=run, price=last.price, native_price=last.native_price)
+    is_suspect = offer.billed_price < last.billed_price * (1 - SUSPECT_FALL)
+    if is_suspect and not _confirms(doubts.falls.get(offer.key), offer, run):
+        verdict.doubts.falls[offer.key] = Doubted(run=run, price=offer.price, native_price=offer.native_price)
+        return offer._replace(price=last.price, native_price=last.native_price)
+    return offer
 
 
-def _confirms(fall: Fall | None, offer: Offer, run: str) -> bool:
+def _confirms(fall: Doubted | None, offer: Offer, run: str) -> bool:
     if fall is None or fall.run == run:
         return False
     return abs(offer.billed_price / (fall.native_price or fall.price) - 1) <= CONFIRMS_WITHIN

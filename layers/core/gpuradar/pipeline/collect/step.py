@@ -21,7 +21,7 @@ from gpuradar.pipeline.collect import gate, health
 from gpuradar.pipeline.collect.carryover import Carryover, last_offers, load_carryover
 from gpuradar.pipeline.collect.fetch import fetch
 from gpuradar.pipeline.collect.offers_table import copy_offers
-from gpuradar.pipeline.collect.quiet import quiet_offers, quiet_regions
+from gpuradar.pipeline.collect.quiet import glitches, quiet_offers, quiet_regions
 from gpuradar.pipeline.needs import Connected
 from gpuradar.state.heads import Head, read_head
 from gpuradar.state.leases import lease
@@ -137,7 +137,17 @@ def _collect(
             quiet = quiet_regions(head, verdict, previous, scope) + quiet_offers(verdict, previous)
             quiet += sorted(verdict.accepted) if damage else []
             writes.append(
-                log_put(name, Logged(entry["version"], entry["files"], last["files"] if last else {}, quiet), now)
+                log_put(
+                    name,
+                    Logged(
+                        entry["version"],
+                        entry["files"],
+                        last["files"] if last else {},
+                        quiet,
+                        glitches(verdict, previous),
+                    ),
+                    now,
+                )
             )
 
     health.record(head, verdict, collection.skipped, scope, started)

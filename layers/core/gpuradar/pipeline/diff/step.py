@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from gpuradar.alerts.compose import compose
 from gpuradar.alerts.detectors import detect, next_wake, review
@@ -110,8 +111,7 @@ def _advance(
             documents.save(deployment.blobs, f"state/alerts/{timeline.head.provider}", state) if state else None
         )
     writes = [cursors.put(cursor_key(rule), moved, cursor.revision if cursor else None, now)]
-    if firings:
-        alert = compose(layout.new_version(now), rule, firings, _shown(rule, steps[-1]))
+    for alert in compose(partial(layout.new_version, now), rule, firings, _shown(rule, steps[-1])) if firings else ():
         writes += deployment.outbox.prepare(timeline.trends.added_to(alert, steps), rule.to, now)
     deployment.table.commit(*writes)
     if old_blob and old_blob != moved.state:

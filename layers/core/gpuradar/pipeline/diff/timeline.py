@@ -55,7 +55,7 @@ class Timeline:
             if steps and rows > MOST_ROWS:
                 break
             before, after = self._offers(logged.before, kinds), self._offers(logged.files, kinds)
-            changes = changes_between(before, after, logged.quiet)
+            changes = changes_between(before, after, logged.quiet, logged.glitches)
             steps.append(Step(layout.time_of(logged.version), changes, after, lambda: self._elsewhere))
             version = logged.version
         if not steps and version < self.version:  # the log has expired, after months without a run

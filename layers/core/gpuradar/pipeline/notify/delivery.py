@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -17,8 +18,9 @@ from gpuradar.deployment.secrets import NOTIFY, redact
 from gpuradar.notify.channels import is_channel, posts_to
 from gpuradar.notify.connect import connect
 from gpuradar.notify.destination import DeliveryError, NotConfiguredError
-from gpuradar.notify.settings import SLACK_WEBHOOK, DestinationSettings, SlackSettings
+from gpuradar.notify.settings import SLACK_WEBHOOK, DestinationSettings, SlackSettings, SnsSettings
 from gpuradar.pipeline.needs import Sending
+from gpuradar.pipeline.notify import backlog
 from gpuradar.retries import with_backoff
 from gpuradar.state import mutes, watches
 from gpuradar.state.outbox import Message
@@ -36,16 +38,13 @@ LEAST_SECONDS = 2  # a send with less time might arrive without our hearing so, 
 GIVE_UP_AFTER = timedelta(days=1)
 GIVE_UP_ATTEMPTS = 10
 LONGEST_POSTPONEMENT = 3600
+MOST_MERGED = 500  # messages in one, so that reading them takes a small part of the claim
 
 Send = Callable[[Alert, Deadline], None]
 
 
 class _UnexpectedError(DeliveryError):
     """A fault of ours, which may lie in one alert alone."""
-
-
-class _UnwantedError(DeliveryError):
-    """Its channel has muted the rule, or removed the watch."""
 
 
 @dataclass
@@ -70,10 +69,15 @@ def deliver(deployment: Sending, deadline: Deadline, provider: str | None = None
     """What became of the waiting messages. Destinations are served side by side, each oldest first."""
     queues: dict[str, list[Message]] = defaultdict(list)
     for message in deployment.outbox.waiting():
-        if provider in (None, message.provider):
-            queues[message.destination].append(message)
+        queues[message.destination].append(message)
+    current = backlog.current_offers(deployment.blobs, deployment.table)
+
+    def serve(queue: list[Message]) -> Delivery:
+        ours = [batch for batch in _batches(deployment, queue) if provider in (None, *(m.provider for m in batch))]
+        return _drain(deployment, ours, current, deadline)
+
     with ThreadPoolExecutor(max(1, min(len(queues), 32))) as pool:
-        return Delivery.total(pool.map(lambda queue: _drain(deployment, queue, deadline), queues.values()))
+        return Delivery.total(pool.map(serve, queues.values()))
 
 
 def sender(deployment: Sending, name: str, settings: DestinationSettings | None = None) -> Send:
@@ -91,47 +95,101 @@ def sender(deployment: Sending, name: str, settings: DestinationSettings | None 
         raise
 
 
-def _drain(deployment: Sending, queue: list[Message], deadline: Deadline) -> Delivery:
+def _batches(deployment: Sending, queue: list[Message]) -> list[list[Message]]:
+    """One destination's messages, as they will be sent: singly, or all of a rule's if any has waited for people."""
+    late = deployment.clock() - backlog.LATE
+    waited = {m.rule for m in queue if _is_news_for_people(deployment, m) and (m.error or m.queued_at < late)}
+    batches: dict[object, list[Message]] = defaultdict(list)
+    for message in queue:
+        batches[(message.rule,) if message.rule in waited else message.key].append(message)
+    return list(batches.values())
+
+
+def _is_news_for_people(deployment: Sending, message: Message) -> bool:
+    """Whether a rule sent it to Slack or e-mail. Programs get every event as it was raised."""
+    settings = deployment.config.all_destinations().get(message.destination)
+    for_people = isinstance(settings, SlackSettings | SnsSettings) or message.rule.startswith(WATCH_PREFIX)
+    return bool(message.rule) and for_people
+
+
+def _drain(deployment: Sending, batches: list[list[Message]], current: backlog.Current, deadline: Deadline) -> Delivery:
     outbox, delivery = deployment.outbox, Delivery()
-    for position, waiting in enumerate(queue):
-        now = deployment.clock()
-        if waiting.claim and waiting.claim.holds(now):
+    while batches:
+        now, first = deployment.clock(), batches[0][0]
+        if first.claim and first.claim.holds(now):
+            del batches[0]
             continue
-        if deadline.remaining() < LEAST_SECONDS or not waiting.is_ready(now):
-            delivery.postponed += len(queue) - position
+        if deadline.remaining() < LEAST_SECONDS or not first.is_ready(now):
             break
-        try:
-            message = outbox.claim(waiting, Claim.take(NOTIFY, now, CLAIM_SECONDS, local=deployment.local))
-            error = _attempt(deployment, message, Deadline(min(SENDING_SECONDS, deadline.remaining())))
+        with suppress(ConflictError):  # another run has it
+            alerts = _claim(deployment, batches.pop(0), delivery)
+            if not alerts:
+                continue
+            messages = [message for message, _ in alerts]
+            error = _attempt(deployment, alerts, current, Deadline(min(SENDING_SECONDS, deadline.remaining())))
             if error is None:
-                outbox.delivered(message, deployment.clock())
-                delivery.sent += 1
-            elif isinstance(error, _UnwantedError):
-                log.info("%s: dropped alert %s: %s", message.destination, message.alert, error)
-                outbox.drop(message)
-            elif _settle(deployment, message, error, delivery) and not isinstance(error, _UnexpectedError):
-                delivery.postponed += len(queue) - position - 1  # the rest would meet the same fault
-                break
-        except ConflictError:
-            continue  # another run has it
+                for message in reversed(messages):  # the first one last, since its claim keeps other runs off the rest
+                    outbox.delivered(message, deployment.clock())
+                delivery.sent += len(messages)
+            elif _settle(deployment, messages, error, delivery) and not isinstance(error, _UnexpectedError):
+                break  # the rest would meet the same fault
+    for message in (message for batch in batches for message in batch):
+        delivery.postponed += 1
+        if delivery.errors and not (message.error or message.claim) and _is_news_for_people(deployment, message):
+            with suppress(ConflictError):
+                outbox.postpone(message, "it waits behind a message that could not be delivered", None)
     return delivery
 
 
-def _attempt(deployment: Sending, message: Message, deadline: Deadline) -> DeliveryError | None:
-    try:
-        alert = deployment.outbox.alert(message)
-    except UnreachableStoreError:
-        raise
-    except StoreError as error:
-        return DeliveryError(str(error), permanent=True)
-    settings = deployment.config.all_destinations().get(message.destination)
-    if alert.rule.startswith(WATCH_PREFIX):
-        if not watches.exists(deployment.table, alert.rule):
-            return _UnwantedError("its watch was removed")
-        # By the bot or not at all, whatever the file has made of the destination `slack`.
-        settings = SlackSettings(type="slack", channel=alert.channel)
+def _claim(deployment: Sending, batch: list[Message], delivery: Delivery) -> list[tuple[Message, Alert]]:
+    """The batch's messages that this run now holds and should send, with their alerts."""
+    outbox, now = deployment.outbox, deployment.clock()
+    claim = Claim.take(NOTIFY, now, CLAIM_SECONDS, local=deployment.local)
+    held, alerts = [outbox.claim(batch[0], claim)], []
+    for message in batch[1:MOST_MERGED]:
+        with suppress(ConflictError):
+            held += [outbox.claim(message, claim, counts=False)] if message.is_ready(now) else []
+    for message in held:
+        try:
+            alert = outbox.alert(message)
+        except UnreachableStoreError:
+            raise
+        except StoreError as error:
+            _settle(deployment, [message], DeliveryError(str(error), permanent=True), delivery)
+            continue
+        if reason := _unwanted(deployment, message, alert):
+            log.info("%s: dropped alert %s: %s", message.destination, message.alert, reason)
+            outbox.drop(message)
+        else:
+            alerts.append((message, alert))
+    return alerts
+
+
+def _settings(deployment: Sending, message: Message, alert: Alert) -> DestinationSettings | None:
+    if alert.rule.startswith(WATCH_PREFIX):  # by the bot or not at all, whatever the file has made of `slack`
+        return SlackSettings(type="slack", channel=alert.channel)
+    return deployment.config.all_destinations().get(message.destination)
+
+
+def _unwanted(deployment: Sending, message: Message, alert: Alert) -> str | None:
+    """Why nobody wants this message any more, or None."""
+    if alert.rule.startswith(WATCH_PREFIX) and not watches.exists(deployment.table, alert.rule):
+        return "its watch was removed"
+    settings = _settings(deployment, message, alert)
     if alert.rule and isinstance(settings, SlackSettings) and _is_muted(deployment, message, settings, alert.channel):
-        return _UnwantedError("its rule is muted in that channel")
+        return "its rule is muted in that channel"
+    return None
+
+
+def _attempt(
+    deployment: Sending, alerts: list[tuple[Message, Alert]], current: backlog.Current, deadline: Deadline
+) -> DeliveryError | None:
+    (message, alert), now = alerts[0], deployment.clock()
+    is_late = len(alerts) > 1 or message.error or now - alert.first_seen > backlog.LATE
+    if is_late and alert.hits and _is_news_for_people(deployment, message):
+        rule = next((rule for rule in deployment.rules() if rule.name == alert.rule), None)
+        alert = backlog.merged([alert for _, alert in alerts], rule, current, now)
+    settings = _settings(deployment, message, alert)
     retrying = with_backoff(
         DeliveryError,
         attempts=lambda error: 1 if error.permanent else ATTEMPTS,
@@ -160,16 +218,17 @@ def _is_muted(deployment: Sending, message: Message, settings: SlackSettings, ch
     )
 
 
-def _settle(deployment: Sending, message: Message, error: DeliveryError, delivery: Delivery) -> bool:
-    """Record a failure, and return whether the message will be tried again."""
-    now, reason = deployment.clock(), redact(str(error), ())
-    log.warning("%s: could not deliver alert %s: %s", message.destination, message.alert, reason)
-    delivery.errors.append(f"{message.destination}: {reason}")
-    if error.permanent or (message.attempts >= GIVE_UP_ATTEMPTS and now > message.queued_at + GIVE_UP_AFTER):
-        deployment.outbox.bury(message, reason)
-        delivery.dead += 1
-        return False
-    wait = min(error.retry_after or 0, LONGEST_POSTPONEMENT)
-    deployment.outbox.postpone(message, reason, now + timedelta(seconds=wait) if wait else None)
-    delivery.postponed += 1
-    return True
+def _settle(deployment: Sending, messages: list[Message], error: DeliveryError, delivery: Delivery) -> bool:
+    """Record a failure, and return whether any of the messages will be tried again."""
+    now, reason, first = deployment.clock(), redact(str(error), ()), messages[0]
+    log.warning("%s: could not deliver alert %s: %s", first.destination, first.alert, reason)
+    delivery.errors.append(f"{first.destination}: {reason}")
+    wait, postponed = min(error.retry_after or 0, LONGEST_POSTPONEMENT), delivery.postponed
+    for message in reversed(messages):
+        if error.permanent or (message.attempts >= GIVE_UP_ATTEMPTS and now > message.queued_at + GIVE_UP_AFTER):
+            deployment.outbox.bury(message, reason)
+            delivery.dead += 1
+        else:
+            deployment.outbox.postpone(message, reason, now + timedelta(seconds=wait) if wait else None)
+            delivery.postponed += 1
+    return delivery.postponed > postponed
