@@ -50,17 +50,17 @@ def test_each_release_goes_on_where_the_other_stopped_and_both_read_the_same(sta
             assert old, question
             assert as_known_to(old, new) == old, question
 
-    versions, told = zip(run(one, "1", "1"), run(one, "0.8", "0.94"), strict=True)
+    versions, told = zip(run(one, "1", "1"), run(one, "0.6", "0.94"), strict=True)
     assert told == ([], [DROPS])
     assert_both_read_the_same(versions)
 
-    assert run(other, "0.8", "0.94") == (versions[-1], [])
+    assert run(other, "0.6", "0.94") == (versions[-1], [])
     # The second fall of one is inside its cooldown. The other is 10% down only from the peak that `one` saw.
-    later, told = zip(run(other, "1", "0.94"), run(other, "0.8", "0.88"), strict=True)
+    later, told = zip(run(other, "0.8", "0.94"), run(other, "0.6", "0.88"), strict=True)
     assert told == ([], [SLIDES])
     assert_both_read_the_same((*versions, *later))
 
     cloud.stock[COMES_IN] = ["us-west-1"]
-    last, told = run(one, "0.79", "0.87")
+    last, told = run(one, "0.59", "0.87")
     assert told == [COMES_IN]
     assert_both_read_the_same((*versions, *later, last))

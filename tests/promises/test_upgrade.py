@@ -65,11 +65,11 @@ def stack(first, cloud, tmp_path_factory):
 def test_an_upgrade_keeps_the_data_the_peaks_and_the_cooldowns_and_sends_a_waiting_alert_once(stack, first, cloud):
     stack.collect("1", "1")
     cloud.routes.insert(0, lambda request: Response("down", 500) if request.path.startswith("hooks.") else None)
-    stack.collect("0.8", "0.94")
+    stack.collect("0.6", "0.94")
     assert (stack.told(), len(stack.ask(first, "status")["waiting"])) == ([], 1)
     history = ("history", "a100", "spot", "--until", stack.ask(first, "versions")[-1]["version"])
     before, points = stack.resources(), stack.ask(first, *history)["points"]
-    assert [point["price"] for point in points] == [1.5, 1.2]
+    assert [point["price"] for point in points] == [1.5, 0.9]
 
     stack.deploy(WORKING_TREE)
     after = stack.resources()
@@ -83,8 +83,8 @@ def test_an_upgrade_keeps_the_data_the_peaks_and_the_cooldowns_and_sends_a_waiti
     assert stack.told() == [[DROPS]]
 
     # The second fall of one is inside its cooldown. The other is 10% down only from the peak before the upgrade.
-    stack.collect("1", "0.94")
-    stack.collect("0.8", "0.88")
+    stack.collect("0.8", "0.94")
+    stack.collect("0.6", "0.88")
     stack.execute(scheduled=True)
     assert stack.told() == [[DROPS], [SLIDES]]
     status = stack.ask(WORKING_TREE, "status")
@@ -93,4 +93,4 @@ def test_an_upgrade_keeps_the_data_the_peaks_and_the_cooldowns_and_sends_a_waiti
     # Now that the new functions have published, and for the first release's command too.
     for release in (WORKING_TREE, first):
         assert as_known_to(points, stack.ask(release, *history)["points"]) == points
-        assert [point["price"] for point in stack.ask(release, *history[:3])["points"]] == [1.5, 1.2, 1.5, 1.2]
+        assert [point["price"] for point in stack.ask(release, *history[:3])["points"]] == [1.5, 0.9, 1.2, 0.9]
