@@ -1,8 +1,5 @@
 """Writes a file whole or not at all: under another name first, which is then renamed."""
 
-# Importing pathlib or tempfile would add a tenth to the time of a first query.
-# ruff: noqa: PTH105, PTH107, PTH118, PTH120
-
 from __future__ import annotations
 
 import os

@@ -1,5 +1,6 @@
 import os
 from datetime import timedelta
+from pathlib import Path
 
 import boto3
 import pytest
@@ -79,7 +80,7 @@ def test_a_refusal_or_a_bad_manifest_is_not_hidden_by_the_cache_and_does_not_spo
 def test_a_damaged_cache_is_fetched_again(web, damage):
     version = Catalog(web.url).version
     Catalog(web.url).query()
-    for path in default_folder().iterdir():
+    for path in Path(default_folder()).iterdir():
         path.write_bytes(damage(path.read_bytes()))
     assert Catalog(web.url, version).query(provider="aws") == Catalog(web.url).query() == FIRST
 

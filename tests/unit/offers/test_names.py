@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from gpuradar.offers.accelerators import models, read_table
+from gpuradar.offers.accelerators import model_names, models, read_table
 from gpuradar.offers.names import Card, identify, stated
 
 
@@ -164,3 +164,7 @@ def test_an_offer_counts_slices_as_fractions_of_a_card():
 )
 def test_stated_gives_memory_and_form_only_where_written(typed, expected):
     assert facts(stated(typed)) == expected
+
+
+def test_the_quick_list_of_names_is_the_tables():
+    assert model_names() == {name.lower() for name in models()}

@@ -6,7 +6,6 @@ import hashlib
 import os
 import re
 from contextlib import suppress
-from pathlib import Path
 
 from gpuradar.drafts import Draft
 
@@ -16,28 +15,28 @@ _SEAL = hashlib.sha256().digest_size
 _OURS = re.compile(r"[0-9a-f]{64}\.gpuradar")  # the folder may be the user's own, so only these are ever deleted
 
 
-def default_folder() -> Path | None:
+def default_folder() -> str | None:
     """None where the cache is switched off, or there is no home."""
     chosen, shared = os.environ.get("GPURADAR_CACHE", "").strip(), os.environ.get("XDG_CACHE_HOME", "")
     if chosen.lower() == "off":
         return None
+    folder = os.path.expanduser(chosen or os.path.join(shared if os.path.isabs(shared) else "~/.cache", "gpuradar"))
     try:
-        if chosen:
-            return Path(chosen).expanduser().absolute()
-        return (Path(shared) if Path(shared).is_absolute() else Path.home() / ".cache") / "gpuradar"
-    except (RuntimeError, OSError):
+        return None if folder.startswith("~") else os.path.abspath(folder)
+    except OSError:
         return None
 
 
 class Cache:
-    def __init__(self, folder: Path, limit: int = MAX_BYTES) -> None:
+    def __init__(self, folder: str | os.PathLike[str], limit: int = MAX_BYTES) -> None:
         self._folder, self._limit = folder, limit
         self._room = 0  # what may be written before the folder is measured again
 
     def get(self, name: str) -> bytes | None:
         path = self._path(name)
         try:
-            stored = path.read_bytes()
+            with open(path, "rb") as file:
+                stored = file.read()
         except OSError:
             return None
         data = stored[_SEAL:]
@@ -52,8 +51,9 @@ class Cache:
         if len(data) + _BLOCK > self._limit:
             return
         with suppress(OSError):
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may hold a private provider's rows
-            with Draft(path, prefix=path.name) as draft:  # named like ours, so that an abandoned one is trimmed
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)  # it may hold a private provider's rows
+            # Named like ours, so that an abandoned draft is trimmed.
+            with Draft(path, prefix=os.path.basename(path)) as draft:
                 draft.write(_seal(name, data) + data, private=True)
                 draft.commit()
             self._room -= len(data) + _BLOCK
@@ -62,9 +62,9 @@ class Cache:
 
     def _trim(self) -> None:
         files = []
-        for path in (path for path in self._folder.iterdir() if _OURS.match(path.name)):
+        for name in filter(_OURS.match, os.listdir(self._folder)):
             with suppress(OSError):  # another process may be trimming too
-                found = path.stat()
+                found = os.stat(path := os.path.join(self._folder, name))
                 files.append((found.st_mtime_ns, found.st_size + _BLOCK, path))
         total = sum(size for _, size, _ in files)
         goal = self._limit * 9 // 10 if total > self._limit else total
@@ -72,12 +72,12 @@ class Cache:
             if total <= goal:
                 break
             with suppress(OSError):
-                path.unlink()
+                os.remove(path)
             total -= size
         self._room = min(self._limit - total, self._limit // 10)
 
-    def _path(self, name: str) -> Path:
-        return self._folder / f"{hashlib.sha256(name.encode(errors='replace')).hexdigest()}.gpuradar"
+    def _path(self, name: str) -> str:
+        return os.path.join(self._folder, f"{_seal(name, b'').hex()}.gpuradar")
 
 
 def _seal(name: str, data: bytes) -> bytes:

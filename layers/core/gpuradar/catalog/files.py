@@ -1,7 +1,5 @@
 """One file of offers, and the record of it that a manifest holds."""
 
-from __future__ import annotations
-
 import hashlib
 import zlib
 from collections.abc import Callable, Sequence, Sized

@@ -1,7 +1,5 @@
 """The catalog's JSON documents."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from datetime import datetime

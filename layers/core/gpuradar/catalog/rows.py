@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
@@ -18,7 +17,7 @@ BATCH = 2048  # rows that are turned into columns at once: a whole file's cells 
 
 
 def _optional(read: Callable[[str], Any]) -> Callable[[str], Any]:
-    return lambda cell: read(cell) if cell else None
+    return lru_cache(maxsize=1024)(lambda cell: read(cell) if cell else None)
 
 
 def _number(cell: str) -> float:
@@ -72,6 +71,8 @@ def _per_gpu(offer: Offer) -> Decimal | None:
 
 
 def encode(offers: Iterable[Offer]) -> str:
+    import csv  # a query does without it, and starts sooner
+
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(COLUMNS)
@@ -91,6 +92,8 @@ def decode_cells(names: Iterable[str], row: Iterable[str]) -> tuple[Any, ...]:
 
 def decode(text: str) -> list[Offer]:
     """Columns are found by name, and unknown ones ignored. Raises ValueError if any row is wrong."""
+    import csv
+
     # Not StringIO, which takes four bytes for each character.
     lines = csv.reader(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""))
     offers: list[Offer] = []

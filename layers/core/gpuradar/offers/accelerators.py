@@ -1,9 +1,6 @@
 """The accelerator table: our authority on each model's name, memory and compute capability."""
 
-from __future__ import annotations
-
-import csv
-import pkgutil
+import os
 from functools import cache
 from typing import NamedTuple
 
@@ -41,11 +38,24 @@ def model(name: str) -> AcceleratorModel | None:
     return _by_lower_name().get(name.lower())
 
 
+@cache
+def model_names() -> set[str]:
+    """The canonical names in lower case, which are far quicker to read than the whole table."""
+    return {line.partition(",")[0].lower() for line in _lines("accelerators.csv")[1:]}
+
+
 def read_table(filename: str, package: str = "gpuradar.offers") -> list[dict[str, str]]:
     """The rows of a CSV file that comes with a package, without its comment lines."""
-    # importlib.resources would import pathlib and tempfile, which every command would wait for.
-    lines = (pkgutil.get_data(package, filename) or b"").decode().splitlines()
-    return list(csv.DictReader(line for line in lines if not line.startswith("#")))
+    import csv
+
+    return list(csv.DictReader(_lines(filename, package)))
+
+
+def _lines(filename: str, package: str = "gpuradar.offers") -> list[str]:
+    # pkgutil, importlib.resources and pathlib are all slow to import, and a first query would wait for them.
+    root = os.path.dirname(os.path.dirname(__file__))
+    with open(os.path.join(root, *package.split(".")[1:], filename), encoding="utf-8") as file:
+        return [line for line in file.read().splitlines() if not line.startswith("#")]
 
 
 @cache

@@ -1,14 +1,12 @@
 """The filters that queries and rules share. Names and meanings follow gpuhunt's where it has them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable
 from decimal import Decimal
 from functools import cache
 from operator import attrgetter, ge, le
 from typing import Any, TypedDict, Unpack
 
-from gpuradar.offers.accelerators import model
+from gpuradar.offers.accelerators import model, model_names
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.regions import in_scope
 
@@ -109,7 +107,7 @@ class Filter:
         """The GPU names that can pass, in lower case, or None if it names none."""
         return {_card(word)[0] for word in self._given["gpu_name"]} if "gpu_name" in self._given else None
 
-    def without(self, *names: str) -> Filter:
+    def without(self, *names: str) -> "Filter":
         return Filter(**{name: value for name, value in self._given.items() if name not in names})
 
 
@@ -185,7 +183,7 @@ def _any_card(words: list[str]) -> Test:
 
 def _card(word: str) -> tuple[str, float | None, str | None]:
     """The name, memory and form that a word asks for. A name outside our table stands for itself."""
-    if not model(word):
+    if word.lower() not in model_names():
         from gpuradar.offers.names import stated
 
         if card := stated(word):

@@ -4,8 +4,6 @@ A spelling is taken apart into brand, count, size, form and MIG profile. All tha
 name or alias, so a new model is never taken for an old one whose name it contains.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from functools import cache, lru_cache

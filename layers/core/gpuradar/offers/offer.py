@@ -1,7 +1,5 @@
 """One purchasable machine in one place and market."""
 
-from __future__ import annotations
-
 from decimal import Decimal
 from typing import Literal, NamedTuple
 

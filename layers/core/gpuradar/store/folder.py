@@ -1,8 +1,5 @@
 """Blobs as files."""
 
-# Importing pathlib would add a tenth to the time of a first query.
-# ruff: noqa: PTH103, PTH106, PTH107, PTH111, PTH118, PTH120, PTH123
-
 from __future__ import annotations
 
 import hashlib

@@ -9,7 +9,8 @@ from __future__ import annotations
 import os
 import ssl
 import sys
-import threading
+from collections import deque
+from contextlib import suppress
 from functools import cache
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection, InvalidURL
 from urllib.parse import SplitResult, quote, urlsplit
@@ -55,7 +56,7 @@ class HttpsBlobs:
 
 
 class _Kept:
-    """A connection that closes with the thread that has it."""
+    """A connection that closes when it is dropped."""
 
     def __init__(self, key: tuple[object, ...], connection: HTTPConnection) -> None:
         self.key, self.connection = key, connection
@@ -64,7 +65,7 @@ class _Kept:
         self.connection.close()
 
 
-_thread = threading.local()
+_idle: deque[_Kept] = deque(maxlen=32)  # a thread takes one out for each request
 
 
 def _fetch(url: str) -> tuple[int, bytes]:
@@ -86,7 +87,8 @@ def _has_proxy(parts: SplitResult) -> bool:
 
 
 def _directly(parts: SplitResult) -> tuple[int, bytes]:
-    connection = _connection(parts)
+    kept = _take_connection(parts)
+    connection = kept.connection
     was_open, read_whole = connection.sock is not None, False
     try:
         connection.request("GET", parts.path, headers=_HEADERS)
@@ -100,19 +102,18 @@ def _directly(parts: SplitResult) -> tuple[int, bytes]:
     finally:
         if not read_whole:
             connection.close()
+        _idle.append(kept)
     return _directly(parts)  # a server or a firewall may drop an idle connection
 
 
-def _connection(parts: SplitResult) -> HTTPConnection:
+def _take_connection(parts: SplitResult) -> _Kept:
     key = (os.getpid(), parts.scheme, parts.netloc)  # a forked child must not use its parent's
-    kept: _Kept | None = getattr(_thread, "kept", None)
-    if kept is None or kept.key != key:
-        if parts.scheme == "https":
-            kept = _Kept(key, HTTPSConnection(parts.netloc, timeout=TIMEOUT, context=_context()))
-        else:
-            kept = _Kept(key, HTTPConnection(parts.netloc, timeout=TIMEOUT))
-        _thread.kept = kept
-    return kept.connection
+    with suppress(IndexError):
+        if (kept := _idle.pop()).key == key:
+            return kept
+    if parts.scheme == "https":
+        return _Kept(key, HTTPSConnection(parts.netloc, timeout=TIMEOUT, context=_context()))
+    return _Kept(key, HTTPConnection(parts.netloc, timeout=TIMEOUT))
 
 
 def _through_urllib(url: str) -> tuple[int, bytes]:
