@@ -23,7 +23,7 @@ LIBRARIES = ("gpuradar", "gpuhunt")
 MOST_GROWTH = 12
 # Query, measure, title, and how many times less than gpuhunt we aim to use at 100,000 offers.
 ROWS = (
-    ("a100", "first", "import, load, A100 query", 15),
+    ("a100", "first", "import, load, A100 query", 35),
     ("a100", "memory", "  its peak memory", 2),
     ("a100", "again", "  repeated", 50),
     ("whole", "first", "import, load, whole-catalog filter", 4),
@@ -33,6 +33,7 @@ ROWS = (
     ("price", "memory", "  its peak memory", None),
     ("price", "again", "  repeated", 4),
 )
+OVER_HTTP = {("a100", "first"): 20}  # the targets that differ there
 
 Results = dict[tuple[str, str, str], float]  # by query, measure and library
 
@@ -76,9 +77,10 @@ def measure(base: str, repeats: int, scratch: Path) -> Results:
     return results
 
 
-def report(title: str, results: Results, *, has_targets: bool, tenth: Results | None) -> None:
+def report(title: str, results: Results, *, has_targets: bool, tenth: Results | None, http: bool = False) -> None:
     print(f"\n{title:<38}{'gpuradar':>12}{'gpuhunt':>12}{'ratio':>8}")
-    for query, name, label, target in ROWS:
+    for query, name, label, usual in ROWS:
+        target = OVER_HTTP.get((query, name), usual) if http else usual
         ours, theirs = (results[query, name, library] for library in LIBRARIES)
         shown = [f"{value:,.0f} MB" if name == "memory" else f"{value * 1000:,.1f} ms" for value in (ours, theirs)]
         notes = []
@@ -119,7 +121,7 @@ def main() -> None:
             report(f"{size:,} offers, folder", from_folder[size], has_targets=usual, tenth=from_folder.get(size / 10))
             if size <= 100_000:
                 served = measure(f"{url}/{size}", repeats, scratch)
-                report(f"{size:,} offers, loopback HTTP", served, has_targets=usual, tenth=None)
+                report(f"{size:,} offers, loopback HTTP", served, has_targets=usual, tenth=None, http=True)
         server.shutdown()
 
 

@@ -7,14 +7,16 @@ read, and filtered, once for each kind. Rows are cheapest first, so a price limi
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
-from operator import attrgetter, le
+from itertools import count
+from operator import attrgetter
 from sys import intern
-from typing import Any
 
 from gpuradar.catalog import rows
+from gpuradar.lean import Any
 from gpuradar.offers.filters import Filter, Test, passing
 from gpuradar.offers.offer import Offer, cheapest_first
 
@@ -63,15 +65,14 @@ class OfferFile:
 
     def _read_lines(self, lines: list[str]) -> bool:
         """False if they are out of order."""
-        numbers: dict[str, int] = {}
-        kinds, prices, spots = [], [], []
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        kinds, spots, lowest = [], [], 0.0
         for line in lines:
             _, _, _, _, spot, _, price, _, machine = line.split(",", _SALE_COLUMNS)
-            kinds.append(numbers.setdefault(machine, len(numbers)))
-            prices.append(float(price))
+            if not lowest <= (lowest := float(price)):
+                return False
+            kinds.append(numbers[machine])
             spots.append(_SPOT[spot])
-        if not all(map(le, prices, prices[1:])):
-            return False
         self._lines, self._offers, self._kinds = lines, [None] * len(lines), kinds
         self._machines = list(map(_machine, numbers))
         self._columns["spot"] = spots, {True, False}

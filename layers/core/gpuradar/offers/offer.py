@@ -1,9 +1,15 @@
 """One purchasable machine in one place and market."""
 
-from decimal import Decimal
-from typing import Literal, NamedTuple
+from __future__ import annotations
 
-Availability = Literal["available", "unavailable", "unknown"]
+from decimal import Decimal
+
+from gpuradar.lean import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from gpuradar.offers.hints import Availability
+else:
+    Availability = str
 
 _BOOT_DISK_IS_CHOSEN = frozenset({"aws", "azure", "gcp"})  # there `disk_size` is only the scratch disk
 _MICRO = Decimal("0.000001")
