@@ -16,7 +16,7 @@ _OURS = re.compile(r"[0-9a-f]{64}\.gpuradar")  # the folder may be the user's ow
 
 
 def default_folder() -> str | None:
-    """None where the cache is switched off, or there is no home."""
+    """The cache's folder, or None where it is switched off or there is no home."""
     chosen, shared = os.environ.get("GPURADAR_CACHE", "").strip(), os.environ.get("XDG_CACHE_HOME", "")
     if chosen.lower() == "off":
         return None

@@ -27,7 +27,7 @@ def kind_of(offer: Offer) -> str:
 
 
 def write_file(blobs: Blobs, path: str, offers: Sequence[Offer], unless: File | None = None) -> File:
-    """Returns `unless`, and writes nothing, if that file already holds these very bytes."""
+    """Write the offers and return the file's record. If `unless` already holds these very bytes, only return it."""
     import gzip  # readers do without it, and start sooner
 
     data = gzip.compress(rows.encode(sorted(offers, key=cheapest_first)).encode(), compresslevel=6, mtime=0)

@@ -32,7 +32,7 @@ _SPOT = {"true": True, "false": False}
 
 class OfferFile:
     def __init__(self, text: str) -> None:
-        """Raises ValueError if any row is wrong."""
+        """Read a file's text. Raises ValueError if any row is wrong."""
         self._lines: list[str] = []
         self._offers: list[Any] = []  # None until a query needs it
         self._kinds: list[int] = []  # each row's place in _machines
@@ -49,7 +49,7 @@ class OfferFile:
         return len(self._offers)
 
     def select(self, wanted: Filter) -> list[Offer]:
-        """Cheapest first."""
+        """The offers that pass the filter, cheapest first."""
         tests = dict(wanted.tests)
         places: Sequence[int] = self._priced(tests.pop("min_price", None), tests.pop("max_price", None))
         if early := [name for name in tests if name.removeprefix("min_").removeprefix("max_") in _ON_THE_MACHINE]:
@@ -64,7 +64,7 @@ class OfferFile:
         return passing(tests.values(), self._at(places))
 
     def _read_lines(self, lines: list[str]) -> bool:
-        """False if they are out of order."""
+        """Check and keep the lines. Returns False, and keeps none, if they are not in order of price."""
         numbers: dict[str, int] = defaultdict(count().__next__)
         kinds, spots, lowest = [], [], 0.0
         for line in lines:
@@ -79,7 +79,7 @@ class OfferFile:
         return True
 
     def _read_offers(self, offers: list[Offer]) -> None:
-        """The slower way, for quoted cells or another release's columns."""
+        """Keep offers that were decoded whole, as quoted cells and another release's columns have to be."""
         numbers: dict[tuple[Any, ...], int] = {}
         self._offers = offers
         self._kinds = [numbers.setdefault(offer[_SALE_FIELDS:], len(numbers)) for offer in offers]

@@ -55,7 +55,7 @@ COLUMNS = tuple(_READERS)
 
 
 def cell(value: object) -> str:
-    """One spelling for each value, so that equal offers make equal files."""
+    """A value as a CSV cell. Each has one spelling, so that equal offers make equal files."""
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -90,12 +90,12 @@ def encode(offers: Iterable[Offer]) -> str:
 
 
 def decode_cells(names: Iterable[str], row: Iterable[str]) -> tuple[Any, ...]:
-    """Part of one row."""
+    """The values of the named columns' cells."""
     return tuple([(_READERS[name] or str)(text) for name, text in zip(names, row, strict=True)])
 
 
 def decode(text: str) -> list[Offer]:
-    """Columns are found by name, and unknown ones ignored. Raises ValueError if any row is wrong."""
+    """The offers in a CSV text. Unknown columns are ignored. Raises ValueError if any row is wrong."""
     import csv
 
     # Not StringIO, which takes four bytes for each character.

@@ -101,7 +101,7 @@ def _options(
 
 
 def _set_up_logging() -> None:
-    """Commands report for themselves. GPURADAR_LOG=1 adds our own log, never a library's, which may hold a key."""
+    """Silence all logs. GPURADAR_LOG=1 prints our own, but never a library's, which may hold a key."""
     logging.getLogger().addHandler(logging.NullHandler())
     if os.environ.get("GPURADAR_LOG"):
         ours = logging.getLogger("gpuradar")

@@ -65,7 +65,7 @@ def backtest(
 
 
 def _rules(store: str | None, stack: str | None, config: Path | None) -> list[Rule]:
-    """The file's, since trying a file before pushing it is the point; with no file, the stack's own."""
+    """The rules to try: the file's, so that they can be tried before a push, or with no file the stack's."""
     found = find_stack(store, stack) if stack and not find_file(config) else None
     return found.deployment().rules() if found else list(load_config(config).rules)
 

@@ -11,7 +11,7 @@ NARROWEST = 34  # room for both dates
 
 
 def draw(history: History, width: int, *, plain: bool = False) -> list[str]:
-    """Each column spans the lowest to the highest price of its time, so no brief dip is lost. A gap is no offer."""
+    """The chart's lines. A column spans its period's lowest to highest price, and is empty if nothing was on offer."""
     prices = [point.price for point in history.points if point.price]
     low, high = min(prices), max(prices)
     top = HEIGHT - 1 if high > low else 0

@@ -118,7 +118,7 @@ def _warn(deployment: Deployment) -> list[str]:
 
 
 def _settings(config: Config) -> dict[str, Any]:
-    """Valid as gpuradar.yaml, and meaning the same."""
+    """The configuration with its defaults filled in, as data that is valid as gpuradar.yaml."""
     written = config.model_dump(mode="json", exclude_none=True)
     written["rules"] = [rule.settings() for rule in config.rules]
     written["providers"] = {

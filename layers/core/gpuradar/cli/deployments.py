@@ -48,7 +48,7 @@ def load_config(path: Path | None) -> Config:
 
 
 def open_deployment(store: str | None, stack: str | None, config: Path | None, *, create: bool = False) -> Deployment:
-    """A stack keeps to its pushed configuration unless --config is given. Only `create` makes a folder."""
+    """The stack or folder. A stack has its pushed configuration unless one is given; only `create` makes a folder."""
     if found := find_stack(store, stack):
         return found.deployment(load_config(config) if config else None)
     folder, settings = store_location(store), load_config(config)

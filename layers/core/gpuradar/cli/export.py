@@ -103,7 +103,7 @@ def _bundle(form: Format, catalog: Catalog, offers: list[Offer], *, filtered: bo
 
 
 def _refuse_the_stores_own(output: Path, store: str) -> None:
-    """Later publishes copy the store's zips, so a filtered one there would spread."""
+    """Refuse an output inside the store: later publishes copy its zips, so a filtered one there would spread."""
     for folder in ("catalog", "gpuhunt", "private", "state"):
         if output.resolve().is_relative_to(Path(store, folder).expanduser().resolve()):
             raise InputError(f"{output} is part of the store, which only a run may write: choose another --output")

@@ -119,7 +119,7 @@ def _parameters() -> dict[str, inspect.Parameter]:
 
 
 def _names(given: Mapping[str, Any]) -> Mapping[str, Iterable[str]]:
-    """Read only for a word that our tables lack, such as Azure's `eastus`."""
+    """The names in the command's catalog, for a word that our tables lack, such as Azure's `eastus`."""
     try:
         return Catalog(
             reader(given.get("store"), given.get("stack")), given.get("version"), warn=lambda _: None
@@ -158,7 +158,7 @@ def _words(said: list[str], names: Names) -> Filters:
 
 
 def _gpus(values: list[str], names: Names) -> Filters:
-    """A name that is not understood is looked for as it is: a provider may list a model that our table lacks."""
+    """The filters for --gpu. An unknown name is kept as it is, since a provider may list a model that we lack."""
     understood, raw = [], []
     for value in values:
         try:

@@ -145,7 +145,7 @@ def _request(file: Path | None, flags: dict[str, Any]) -> Request:
 
 
 def _catalog(store: str | None, stack: str | None) -> Catalog | None:
-    """None where it cannot be read, since the billing API has the same prices."""
+    """The catalog to take prices from, or None if it cannot be read: the billing API has the same prices."""
     try:
         return Catalog(reader(store, stack), warn=warn)
     except InputError:

@@ -32,7 +32,7 @@ def store_location(store: str | None) -> str:
 
 
 def split(given: list[str] | None) -> list[str] | None:
-    """A repeated option, whose values may also be joined by commas."""
+    """The values of a repeated option, each split at its commas, or None if there are none."""
     return [word.strip() for value in given or () for word in value.split(",") if word.strip()] or None
 
 

@@ -46,7 +46,7 @@ def run_with_progress(deployment: Deployment, providers: list[str] | None) -> Re
 
 
 def run_what_is_due(deployment: Deployment, providers: list[str] | None, *, announce: bool) -> Report:
-    """In lines only, since several of these run at once. A provider that an earlier one is collecting is no news."""
+    """Run one tick of --watch. It prints lines, not bars, since ticks may overlap."""
     announced: set[str] = set()
 
     def progress(provider: str, _done: int, _total: int) -> None:

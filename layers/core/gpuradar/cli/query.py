@@ -44,7 +44,7 @@ class Sort(StrEnum):
 
     @classmethod
     def named(cls, word: str) -> Sort:
-        """A field may also be spelt as it is in JSON and CSV."""
+        """The order with this name, which may also be spelt as in JSON and CSV."""
         try:
             return cls(word.lower().replace("_", "-").replace("gpu-name", "gpu"))
         except ValueError:
@@ -111,7 +111,7 @@ def per_gpu(offer: Offer) -> str:
 
 
 def why_empty(catalog: Catalog, filters: Filters) -> str:
-    """The account of an empty result, in the command's options."""
+    """A message that says which options left the result empty."""
     given: dict[str, Any] = dict(filters)
     if not given or not catalog.providers:
         return "The catalog has no offers that can be read from here."

@@ -52,7 +52,7 @@ def report(
 
 
 def _open(store: str | None, stack: str | None) -> tuple[BlobReader, Outbox | None]:
-    """A store that is given by its URL has no table to read alerts from."""
+    """The store's blobs and outbox. A store that is given by its URL has no outbox."""
     if stack and (found := find_stack(store, stack)):
         outbox = found.deployment().outbox
         return outbox.blobs, outbox

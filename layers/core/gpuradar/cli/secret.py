@@ -57,7 +57,7 @@ def remove(name: NameArgument, store: StoreOption = None, stack: StackOption = N
 
 
 def _variable(name: str) -> str:
-    """A provider's name stands for its key."""
+    """The variable that `name` means: itself or, for a provider's name, that provider's key."""
     provider = PROVIDERS.get(name.lower())
     if provider is None:
         return name

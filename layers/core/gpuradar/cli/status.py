@@ -78,7 +78,7 @@ def _notes(one: ProviderStatus) -> list[str]:
 
 
 def _watch_summary(one: StoredWatch) -> dict[str, object]:
-    """`rule` is null for a watch that cannot be read."""
+    """A watch as JSON. `rule` is null for one that cannot be read."""
     details = one.watch.model_dump(exclude={"rule"}) if one.watch else {}
     return {"name": one.name, "channel": one.channel, "rule": one.watch and one.watch.rule.settings(), **details}
 

@@ -35,7 +35,7 @@ class Failure:
 
 @dataclass
 class Collection:
-    """By region. One that had offers and is in none of the three is taken to be no longer listed."""
+    """A provider's regions: read, failed or skipped. One that is none of these is taken to be no longer listed."""
 
     readings: dict[str, Reading] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
@@ -45,5 +45,5 @@ class Collection:
 
     @classmethod
     def whole(cls, reading: Reading, *warnings: str) -> Collection:
-        """From a provider that lists every region in one reply, where a region with no rows has not failed."""
+        """The collection from one reply that covers every region, so that a region with no rows has not failed."""
         return cls({EVERYWHERE: reading}, warnings=list(warnings))

@@ -62,7 +62,7 @@ class Card(NamedTuple):
 
     @property
     def host_arch(self) -> str | None:
-        """The CPU that comes with it, for a cloud whose only Arm GPU machines are Grace ones."""
+        """The host's CPU architecture, for a cloud whose only Arm GPU machines are Grace ones."""
         return "arm" if self.name in GRACE_CHIPS else "x86" if self.known else None
 
     def fields(self, count: float | None) -> GpuFields:
@@ -94,7 +94,7 @@ def identify(raw: str, memory: float | None = None) -> Card:
 
 @lru_cache(maxsize=4096)
 def stated(raw: str) -> Card | None:
-    """Only what the text says: `a100` has no memory or form, `a100-80gb` no form. None if it is no known card."""
+    """The card with only what the text says of it (`a100` has no memory or form), or None if it is not known."""
     card = _parse(_unwrap(raw))
     if card is None and (label := _label(raw)):
         return Card(label.name, vendor=label.vendor)

@@ -16,7 +16,7 @@ _MICRO = Decimal("0.000001")
 
 
 class Offer(NamedTuple):
-    """A value that is not known is None, never a guess.
+    """A machine type's price in one place and market. A value that is not known is None, never a guess.
 
     A named tuple, because catalogs hold 100,000 of them. Use the fields by name: new ones may be appended.
     """

@@ -13,5 +13,5 @@ def in_scope(place: str, patterns: Iterable[str] | None) -> bool:
 
 
 def region_of(zone: str) -> str:
-    """Of a GCP zone: `us-central1-a` is in `us-central1`."""
+    """The region of a GCP zone: `us-central1-a` is in `us-central1`."""
     return zone.rpartition("-")[0]

@@ -68,7 +68,7 @@ def parse(
 
 
 def combine(*parts: Filters) -> Filters:
-    """Lists are joined, and a single value given twice has to agree."""
+    """Several sets of filters as one. Lists are joined, and a single value that is given twice has to agree."""
     merged: dict[str, Any] = {}
     for name, value in (item for part in parts for item in part.items() if item[1] is not None):
         if isinstance(value, list):
@@ -107,7 +107,7 @@ def _amount(text: str) -> float:
 
 
 def _range(text: str, field: str) -> dict[str, float] | None:
-    """`8` is exactly 8; `8+`, `4..8` and `..8` are ranges."""
+    """The bounds that `8`, `8+`, `4..8` or `..8` stands for, or None for other text."""
     found = _RANGE.fullmatch(text)
     if found is None:
         return None

@@ -7,7 +7,7 @@ class BlobReader(Protocol):
     location: str
 
     def get(self, key: str) -> bytes | None:
-        """None if there is no such key."""
+        """The key's bytes, or None if there is no such key."""
 
 
 class Blobs(BlobReader, Protocol):
@@ -24,4 +24,4 @@ class Blobs(BlobReader, Protocol):
         """Give an immutable blob a second key without reading it. False if there is no such source."""
 
     def delete(self, key: str, *, prune: bool = False) -> None:
-        """Deleting what is not there is no error. `prune` also removes the key's folder, if that is left empty."""
+        """Delete the key, if it is there. `prune` also removes its folder, if that is left empty."""

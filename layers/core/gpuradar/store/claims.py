@@ -17,7 +17,7 @@ class Claim(BaseModel):
 
     @classmethod
     def take(cls, holder: str, now: datetime, seconds: float, *, local: bool) -> Claim:
-        """A local claim names its process, so that the next run need not wait for one that was killed."""
+        """A new claim. A local one names its process, so that the next run need not wait for one that was killed."""
         until = now + timedelta(seconds=seconds)
         return cls(holder=holder, until=until, host=socket.gethostname() if local else None, pid=os.getpid())
 

@@ -13,7 +13,7 @@ from gpuradar.store.errors import StoreError
 
 
 class MissingDocumentError(StoreError):
-    """Another run may have replaced it since its pointer was read."""
+    """A document is not there. Another run may have replaced it since its pointer was read."""
 
 
 def save(blobs: Blobs, folder: str, document: object) -> str:

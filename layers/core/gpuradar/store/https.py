@@ -138,5 +138,5 @@ def _body(response: HTTPResponse) -> bytes:
 
 @cache
 def _context() -> ssl.SSLContext:
-    """One for all requests: loading the system's certificates costs more than a request does."""
+    """The TLS settings, made once: loading the system's certificates costs more than a request does."""
     return ssl.create_default_context()

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def open_reader(store: str | os.PathLike[str]) -> BlobReader:
-    """A folder, `s3://bucket[/prefix]` or an HTTPS URL."""
+    """The reader of a folder, `s3://bucket[/prefix]` or an HTTPS URL."""
     location = os.fspath(store)
     if location.startswith(("https://", "http://")):
         from gpuradar.store.https import HttpsBlobs

@@ -57,7 +57,7 @@ class Table(Protocol):
 
 
 def check(writes: Sequence[Write], *, transaction: bool) -> None:
-    """Refuse, before any is made, writes that one of the tables could not make."""
+    """Raise if either kind of table could not make these writes, before any is made."""
     if transaction and len(writes) > MAX_TRANSACTION:
         raise StoreError(f"a transaction holds at most {MAX_TRANSACTION} writes, not {len(writes)}")
     if len({(write.partition, write.key) for write in writes}) < len(writes):
