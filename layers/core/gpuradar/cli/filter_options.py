@@ -17,7 +17,6 @@ from gpuradar.catalog.reader import Catalog
 from gpuradar.cli.options import reader, split
 from gpuradar.cli.output import warn
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.inputs import values
 from gpuradar.inputs.spelling import did_you_mean, fold, quoted
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.filters import CHOICES, Filter
@@ -198,6 +197,8 @@ def _one_of(flag: str, word: str, choices: Iterable[str]) -> str:
 
 
 def _bound(name: str, text: str) -> object:
+    from gpuradar.inputs import values  # its patterns are slow to compile, and most queries have no bound
+
     flag, unit = f"--{name.replace('_', '-')}", _BOUNDS[name[4:]][0]
     if name.endswith("gpu_count") and (share := re.fullmatch(r"(\d\d?)/([1-9]\d?)", text)):
         return int(share[1]) / int(share[2])
