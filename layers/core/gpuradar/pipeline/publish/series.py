@@ -42,7 +42,7 @@ def extend(blobs: Blobs, now: datetime, deadline: Deadline | None = None) -> boo
             was_damaged = True
             draft.rewind()
         if not draft.commit():
-            return False
+            return not _Draft(blobs, now).unseen()  # another run is at it
         if (is_done := draft.index["version"] == unseen[-1]) or (deadline and deadline.passed()):
             return is_done
     return True
