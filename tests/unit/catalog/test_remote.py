@@ -1,5 +1,6 @@
 import os
 from datetime import timedelta
+from pathlib import Path
 
 import boto3
 import pytest
@@ -8,7 +9,7 @@ import gpuradar
 from gpuradar import Catalog, CatalogError, CatalogWarning, InputError, StoreError, UnreachableStoreError
 from gpuradar.catalog import default, layout
 from gpuradar.catalog.cache import Cache, default_folder
-from gpuradar.store.blobs import open_blobs
+from gpuradar.store.opening import open_blobs
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu
 from tests.support.published import Store, serve
@@ -79,7 +80,7 @@ def test_a_refusal_or_a_bad_manifest_is_not_hidden_by_the_cache_and_does_not_spo
 def test_a_damaged_cache_is_fetched_again(web, damage):
     version = Catalog(web.url).version
     Catalog(web.url).query()
-    for path in default_folder().iterdir():
+    for path in Path(default_folder()).iterdir():
         path.write_bytes(damage(path.read_bytes()))
     assert Catalog(web.url, version).query(provider="aws") == Catalog(web.url).query() == FIRST
 

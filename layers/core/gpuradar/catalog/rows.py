@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import islice
-from typing import Any, TypeVar
 
+from gpuradar.lean import TYPE_CHECKING, Any
 from gpuradar.offers.offer import Offer
 
-Row = TypeVar("Row")
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    Row = TypeVar("Row")
+
 
 BATCH = 2048  # rows that are turned into columns at once: a whole file's cells take several times its offers' memory
 
 
 def _optional(read: Callable[[str], Any]) -> Callable[[str], Any]:
-    return lambda cell: read(cell) if cell else None
+    return lru_cache(maxsize=1024)(lambda cell: read(cell) if cell else None)
 
 
 def _number(cell: str) -> float:
@@ -52,7 +55,7 @@ COLUMNS = tuple(_READERS)
 
 
 def cell(value: object) -> str:
-    """One spelling for each value, so that equal offers make equal files."""
+    """A value as a CSV cell. Each has one spelling, so that equal offers make equal files."""
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -72,6 +75,8 @@ def _per_gpu(offer: Offer) -> Decimal | None:
 
 
 def encode(offers: Iterable[Offer]) -> str:
+    import csv  # a query does without it, and starts sooner
+
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(COLUMNS)
@@ -85,12 +90,14 @@ def encode(offers: Iterable[Offer]) -> str:
 
 
 def decode_cells(names: Iterable[str], row: Iterable[str]) -> tuple[Any, ...]:
-    """Part of one row."""
+    """The values of the named columns' cells."""
     return tuple([(_READERS[name] or str)(text) for name, text in zip(names, row, strict=True)])
 
 
 def decode(text: str) -> list[Offer]:
-    """Columns are found by name, and unknown ones ignored. Raises ValueError if any row is wrong."""
+    """The offers in a CSV text. Unknown columns are ignored. Raises ValueError if any row is wrong."""
+    import csv
+
     # Not StringIO, which takes four bytes for each character.
     lines = csv.reader(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""))
     offers: list[Offer] = []

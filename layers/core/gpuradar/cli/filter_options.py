@@ -17,10 +17,10 @@ from gpuradar.catalog.reader import Catalog
 from gpuradar.cli.options import reader, split
 from gpuradar.cli.output import warn
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.inputs import values
 from gpuradar.inputs.spelling import did_you_mean, fold, quoted
 from gpuradar.offers.accelerators import models
-from gpuradar.offers.filters import CHOICES, Filter, Filters
+from gpuradar.offers.filters import CHOICES, Filter
+from gpuradar.offers.hints import Filters
 from gpuradar.offers.words import WordError, combine, parse
 from gpuradar.providers.registry import PROVIDERS
 
@@ -118,7 +118,7 @@ def _parameters() -> dict[str, inspect.Parameter]:
 
 
 def _names(given: Mapping[str, Any]) -> Mapping[str, Iterable[str]]:
-    """Read only for a word that our tables lack, such as Azure's `eastus`."""
+    """The names in the command's catalog, for a word that our tables lack, such as Azure's `eastus`."""
     try:
         return Catalog(
             reader(given.get("store"), given.get("stack")), given.get("version"), warn=lambda _: None
@@ -157,7 +157,7 @@ def _words(said: list[str], names: Names) -> Filters:
 
 
 def _gpus(values: list[str], names: Names) -> Filters:
-    """A name that is not understood is looked for as it is: a provider may list a model that our table lacks."""
+    """The filters for --gpu. An unknown name is kept as it is, since a provider may list a model that we lack."""
     understood, raw = [], []
     for value in values:
         try:
@@ -197,6 +197,8 @@ def _one_of(flag: str, word: str, choices: Iterable[str]) -> str:
 
 
 def _bound(name: str, text: str) -> object:
+    from gpuradar.inputs import values  # its patterns are slow to compile, and most queries have no bound
+
     flag, unit = f"--{name.replace('_', '-')}", _BOUNDS[name[4:]][0]
     if name.endswith("gpu_count") and (share := re.fullmatch(r"(\d\d?)/([1-9]\d?)", text)):
         return int(share[1]) / int(share[2])

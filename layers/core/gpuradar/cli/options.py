@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from gpuradar.store.blobs import BlobReader, open_reader
+from gpuradar.store.blobs import BlobReader
+from gpuradar.store.opening import open_reader
 
 DEFAULT_STORE = ".gpuradar"
 
@@ -31,7 +32,7 @@ def store_location(store: str | None) -> str:
 
 
 def split(given: list[str] | None) -> list[str] | None:
-    """A repeated option, whose values may also be joined by commas."""
+    """The values of a repeated option, each split at its commas, or None if there are none."""
     return [word.strip() for value in given or () for word in value.split(",") if word.strip()] or None
 
 

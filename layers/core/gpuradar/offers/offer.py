@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import Literal, NamedTuple
 
-Availability = Literal["available", "unavailable", "unknown"]
+from gpuradar.lean import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from gpuradar.offers.hints import Availability
+else:
+    Availability = str
 
 _BOOT_DISK_IS_CHOSEN = frozenset({"aws", "azure", "gcp"})  # there `disk_size` is only the scratch disk
 _MICRO = Decimal("0.000001")
 
 
 class Offer(NamedTuple):
-    """A value that is not known is None, never a guess.
+    """A machine type's price in one place and market. A value that is not known is None, never a guess.
 
     A named tuple, because catalogs hold 100,000 of them. Use the fields by name: new ones may be appended.
     """
