@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
 
@@ -12,7 +13,7 @@ from gpuradar.catalog.reader import Catalog
 from gpuradar.clock import Deadline
 from gpuradar.pipeline import diff
 from gpuradar.pipeline.collect import collect
-from gpuradar.pipeline.notify import deliver
+from gpuradar.pipeline.notify import backlog, deliver
 from gpuradar.pipeline.plan import plan
 from gpuradar.pipeline.publish import publish
 from gpuradar.pipeline.run import run
@@ -154,6 +155,7 @@ def subjects(alert):
 
 @pytest.fixture
 def stage(storage, script, monkeypatch):
+    monkeypatch.setattr(backlog, "LATE", timedelta(hours=1))  # so that news is told as raised; see test_backlog.py
     return Stage(storage, script, monkeypatch)
 
 
