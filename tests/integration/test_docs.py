@@ -15,7 +15,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from gpuradar.config.loader import parse
-from gpuradar.store.opening import open_blobs
+from gpuradar.store.blobs import open_blobs
 from tests.support import compute, invoice, models
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu

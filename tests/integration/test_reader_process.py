@@ -43,25 +43,6 @@ for store in sys.argv[1:]:
         assert imported_by(code, folder, web.url) == {"gpuradar"}
 
 
-def test_a_first_query_does_without_the_slow_parts_of_the_standard_library(folder):
-    def modules(store):
-        code = "import sys, gpuradar; assert gpuradar.Catalog(sys.argv[1]).query(gpu_name='A100'); print(*sys.modules)"
-        root = Path(__file__).parents[2] / "layers/core"  # -S, since a .pth file may import anything
-        return set(subprocess.check_output([sys.executable, "-Sc", code, store], cwd=root, text=True).split())
-
-    slow = {"typing", "json", "hashlib", "csv", "pathlib", "threading"}
-    assert not modules(folder) & {*slow, "re", "enum"}
-    with serve(folder) as web:
-        assert not modules(web.url) & slow
-
-
-def test_a_damaged_manifest_is_an_error_before_json_is_imported(folder):
-    (folder / "catalog/latest.json").write_text('{"format": 1, "version"')
-    code = "import sys, gpuradar; gpuradar.Catalog(sys.argv[1])"
-    done = subprocess.run([sys.executable, "-c", code, folder], capture_output=True, text=True, check=False)
-    assert "latest.json is corrupt" in done.stderr.splitlines()[-1]
-
-
 @pytest.mark.parametrize("arguments", [["--help"], ["query", "--gpu", "A100"]])
 def test_help_and_a_query_import_no_cloud_sdk(folder, monkeypatch, arguments):
     monkeypatch.setenv("GPURADAR_STORE", str(folder))

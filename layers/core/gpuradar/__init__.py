@@ -1,6 +1,6 @@
 """Cloud GPU prices and stock: a versioned catalog, and alerts on what changes."""
 
-from gpuradar.lean import TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gpuradar.catalog.default import query
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from gpuradar.catalog.history import History, Point
     from gpuradar.catalog.reader import Catalog
     from gpuradar.errors import GpuradarError, InputError
-    from gpuradar.offers.hints import Filters
+    from gpuradar.offers.filters import Filters
     from gpuradar.offers.offer import Offer
     from gpuradar.store.errors import StoreError, UnreachableStoreError
 
@@ -38,7 +38,7 @@ _HOMES = {
     "catalog.history": ("History", "Point"),
     "catalog.reader": ("Catalog",),
     "errors": ("GpuradarError", "InputError"),
-    "offers.hints": ("Filters",),
+    "offers.filters": ("Filters",),
     "offers.offer": ("Offer",),
     "store.errors": ("StoreError", "UnreachableStoreError"),
 }

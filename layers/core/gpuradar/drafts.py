@@ -5,11 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-from gpuradar.lean import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from typing import IO, Any, Self
+from typing import IO, Any, Self
 
 
 class Draft:

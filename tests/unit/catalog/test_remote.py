@@ -9,7 +9,7 @@ import gpuradar
 from gpuradar import Catalog, CatalogError, CatalogWarning, InputError, StoreError, UnreachableStoreError
 from gpuradar.catalog import default, layout
 from gpuradar.catalog.cache import Cache, default_folder
-from gpuradar.store.opening import open_blobs
+from gpuradar.store.blobs import open_blobs
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu
 from tests.support.published import Store, serve

@@ -6,7 +6,7 @@ import pytest
 
 from gpuradar.cli.filter_options import _parameters
 from gpuradar.clock import utcnow
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filters
 from tests.support.offers import cpu, gpu
 from tests.support.published import Store
 

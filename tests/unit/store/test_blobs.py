@@ -9,9 +9,9 @@ from botocore.stub import Stubber
 
 from gpuradar.errors import InputError
 from gpuradar.store import documents
+from gpuradar.store.blobs import open_blobs, open_reader
 from gpuradar.store.errors import ConflictError, StoreError, UnreachableStoreError
 from gpuradar.store.folder import FolderBlobs
-from gpuradar.store.opening import open_blobs, open_reader
 from gpuradar.store.s3 import S3Blobs
 from tests.support.pipeline import BUCKET, s3_blobs
 

@@ -14,8 +14,8 @@ from gpuradar import endpoint
 from gpuradar.clock import utcnow
 from gpuradar.errors import InputError
 from gpuradar.store import https
+from gpuradar.store.blobs import open_reader
 from gpuradar.store.errors import StoreError, UnreachableStoreError
-from gpuradar.store.opening import open_reader
 from tests.support.network import CLOSED_PORT
 
 CHUNKED = b"200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"

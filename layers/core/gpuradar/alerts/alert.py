@@ -4,25 +4,17 @@ from __future__ import annotations
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, ConfigDict, PlainSerializer
 
-from gpuradar.offers.hints import Availability
 from gpuradar.offers.offer import Offer
 
 RuleKind = Literal["price_drop", "price_below", "in_stock", "sold_out", "new_offer"]
 Kind = Literal[RuleKind, "failing", "recovered", "notice", "test"]
 
-
-def _checked(offer: Offer) -> Offer:
-    if offer.availability not in get_args(Availability):  # at run time, Offer's annotation takes any text
-        raise ValueError(f"{offer.availability!r} is no availability")
-    return offer
-
-
 # By name, so that a stored alert survives new fields.
-StoredOffer = Annotated[Offer, AfterValidator(_checked), PlainSerializer(Offer._asdict, return_type=dict[str, Any])]
+StoredOffer = Annotated[Offer, PlainSerializer(Offer._asdict, return_type=dict[str, Any])]
 
 
 class Hit(BaseModel):

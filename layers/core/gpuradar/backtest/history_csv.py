@@ -14,9 +14,8 @@ from gpuradar.inputs import values
 from gpuradar.inputs.spelling import fold, quoted
 from gpuradar.inputs.tables import CsvFile, Row
 from gpuradar.inputs.text import read_text
-from gpuradar.offers.hints import Availability
 from gpuradar.offers.names import identify
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Availability, Offer
 
 REQUIRED = ("time", "provider", "instance_name", "region", "spot", "gpu_name", "gpu_count", "price")
 OPTIONAL = tuple(name for name in Offer._fields if name not in REQUIRED)

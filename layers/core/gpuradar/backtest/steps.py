@@ -11,7 +11,7 @@ from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Change, Snapshot, Step
 from gpuradar.catalog import layout
 from gpuradar.catalog.files import KINDS
-from gpuradar.catalog.records import IndexEntry
+from gpuradar.catalog.manifest import IndexEntry
 from gpuradar.catalog.series.reader import Series
 from gpuradar.catalog.series.updates import Scope
 from gpuradar.catalog.source import Source

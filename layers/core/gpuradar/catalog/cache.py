@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from contextlib import suppress
 
 from gpuradar.drafts import Draft
-from gpuradar.lean import sha256
 
 MAX_BYTES = 512 * 2**20
 _BLOCK = 4096  # what even the smallest file takes
-_SEAL = 32  # bytes of a SHA-256 digest
+_SEAL = hashlib.sha256().digest_size
 _OURS = re.compile(r"[0-9a-f]{64}\.gpuradar")  # the folder may be the user's own, so only these are ever deleted
 
 
@@ -81,4 +81,6 @@ class Cache:
 
 
 def _seal(name: str, data: bytes) -> bytes:
-    return sha256(name.encode(errors="replace") + data)
+    digest = hashlib.sha256(name.encode(errors="replace"))
+    digest.update(data)
+    return digest.digest()

@@ -5,17 +5,13 @@ from __future__ import annotations
 import os
 import time
 import warnings
+from typing import Unpack
 
 from gpuradar.catalog.errors import CatalogWarning
 from gpuradar.catalog.reader import Catalog
-from gpuradar.lean import TYPE_CHECKING
+from gpuradar.offers.filters import Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.store.errors import UnreachableStoreError
-
-if TYPE_CHECKING:
-    from typing import Unpack
-
-    from gpuradar.offers.hints import Filters
 
 DEFAULT_STORE = ".gpuradar"
 FRESH_FOR = 15  # seconds between looks at a remote store; a folder is looked at on every call

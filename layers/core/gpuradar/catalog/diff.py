@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
-from gpuradar.catalog.records import File
+from gpuradar.catalog.files import File
 from gpuradar.catalog.source import Source
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer, cheapest_first

@@ -1,25 +1,25 @@
-"""Writes and reads one file of offers, which is checked against the record that a manifest holds."""
+"""One file of offers, and the record of it that a manifest holds."""
 
-from __future__ import annotations
-
+import hashlib
 import zlib
 from collections.abc import Callable, Sequence, Sized
+from typing import TypedDict, TypeVar
 
 from gpuradar.catalog import rows
 from gpuradar.catalog.errors import CatalogError
-from gpuradar.lean import TYPE_CHECKING, sha256
 from gpuradar.offers.offer import Offer, cheapest_first
-
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    from gpuradar.catalog.records import File
-    from gpuradar.store.blobs import BlobReader, Blobs
-
-    Rows = TypeVar("Rows", bound=Sized)
+from gpuradar.store.blobs import BlobReader, Blobs
 
 KINDS = ("gpu", "cpu")
 MAX_PLAIN_BYTES = 2**30
+
+Rows = TypeVar("Rows", bound=Sized)
+
+
+class File(TypedDict):
+    path: str
+    sha256: str  # of the bytes as stored
+    rows: int
 
 
 def kind_of(offer: Offer) -> str:
@@ -31,11 +31,11 @@ def write_file(blobs: Blobs, path: str, offers: Sequence[Offer], unless: File | 
     import gzip  # readers do without it, and start sooner
 
     data = gzip.compress(rows.encode(sorted(offers, key=cheapest_first)).encode(), compresslevel=6, mtime=0)
-    checksum = sha256(data).hex()
-    if unless and unless["sha256"] == checksum:
+    sha256 = hashlib.sha256(data).hexdigest()
+    if unless and unless["sha256"] == sha256:
         return unless
     blobs.put(path, data)
-    return {"path": path, "sha256": checksum, "rows": len(offers)}
+    return File(path=path, sha256=sha256, rows=len(offers))
 
 
 def read_file(blobs: BlobReader, file: File | None) -> list[Offer]:
@@ -51,7 +51,7 @@ def fetch(blobs: BlobReader, file: File) -> bytes:
     data = blobs.get(file["path"])
     if data is None:
         raise CatalogError(f"{where} is missing")
-    if sha256(data).hex() != file["sha256"]:
+    if hashlib.sha256(data).hexdigest() != file["sha256"]:
         raise CatalogError(f"{where} is corrupt: its SHA-256 checksum is not the recorded one")
     return data
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from datetime import UTC, datetime, timedelta
 
 FORMAT = 1
@@ -10,7 +11,6 @@ LATEST = "catalog/latest.json"
 STATUS = "catalog/status.json"
 
 _TIME = "%Y%m%dT%H%M%S.%fZ"
-_DIGITS_TO_ZEROS = str.maketrans("123456789", "000000000")  # in place of `re`, which is slow to import
 
 
 def new_version(now: datetime, after: str | None = None) -> str:
@@ -21,9 +21,7 @@ def new_version(now: datetime, after: str | None = None) -> str:
 
 
 def is_version(text: object) -> bool:
-    if not isinstance(text, str) or text[:24].translate(_DIGITS_TO_ZEROS) != "00000000T000000.000000Z-":
-        return False
-    if not text[24:] or text[24:].strip("0123456789abcdef"):
+    if not isinstance(text, str) or not re.fullmatch(r"[0-9]{8}T[0-9]{6}\.[0-9]{6}Z-[0-9a-f]+", text):
         return False
     try:
         time_of(text)

@@ -1,28 +1,49 @@
-"""Encodes, decodes and checks the catalog's JSON documents."""
+"""The catalog's JSON documents."""
 
-from __future__ import annotations
-
+import json
 from collections.abc import Callable
 from datetime import datetime
+from typing import Any, NotRequired, TypedDict
 
 from gpuradar.catalog.errors import CatalogError, NewerFormatError
-from gpuradar.catalog.files import KINDS
+from gpuradar.catalog.files import KINDS, File
 from gpuradar.catalog.layout import FORMAT, is_version
-from gpuradar.lean import TYPE_CHECKING, Any, parse_json
 
-if TYPE_CHECKING:
-    from gpuradar.catalog.records import IndexEntry, Manifest
+
+class Entry(TypedDict):
+    """One provider's part of a version."""
+
+    version: str
+    collected_at: str
+    rows: int
+    files: dict[str, File]  # by kind
+    private: bool  # its files are under a prefix that is never served
+    carried: NotRequired[dict[str, str]]  # regions kept from an earlier collection, and when each was last read
+
+
+class Manifest(TypedDict):
+    format: int
+    version: str
+    previous: str | None
+    published_at: str
+    months: list[str]  # those with an index, since a reader cannot list
+    changed: dict[str, list[str]]  # by provider: the kinds of file that differ from the previous version's
+    providers: dict[str, Entry]
+
+
+class IndexEntry(TypedDict):
+    version: str
+    rows: int
+    changed: dict[str, list[str]]
 
 
 def encode(document: object) -> bytes:
-    import json  # a query does without it, and starts sooner
-
     return json.dumps(document, separators=(",", ":"), sort_keys=True).encode()
 
 
 def decode(data: bytes, where: str, *required: str) -> Any:
     try:
-        document = parse_json(data)
+        document = json.loads(data)
         found = int(document["format"])
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         raise CatalogError(f"{where} is corrupt, or not part of a gpuradar catalog") from None
@@ -34,7 +55,7 @@ def decode(data: bytes, where: str, *required: str) -> Any:
 
 
 def decode_manifest(data: bytes, where: str) -> Manifest:
-    manifest: Manifest = decode(data, where, *_MANIFEST)
+    manifest: Manifest = decode(data, where, *Manifest.__annotations__)
     check(manifest, _MANIFEST, where, "it")
     for provider, entry in manifest["providers"].items():
         check(entry, _ENTRY, where, provider)
@@ -58,7 +79,7 @@ def decode_index(data: bytes, where: str) -> list[IndexEntry]:
 
 def index_entry(manifest: Manifest) -> IndexEntry:
     rows = sum(entry["rows"] for entry in manifest["providers"].values())
-    return {"version": manifest["version"], "rows": rows, "changed": manifest["changed"]}
+    return IndexEntry(version=manifest["version"], rows=rows, changed=manifest["changed"])
 
 
 Check = Callable[[Any], bool]

@@ -14,9 +14,9 @@ from functools import lru_cache
 from itertools import count
 from operator import attrgetter
 from sys import intern
+from typing import Any
 
 from gpuradar.catalog import rows
-from gpuradar.lean import Any
 from gpuradar.offers.filters import Filter, Test, passing
 from gpuradar.offers.offer import Offer, cheapest_first
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from gpuradar.catalog.records import Manifest
+from gpuradar.catalog.manifest import Manifest
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.registry import PROVIDERS
 

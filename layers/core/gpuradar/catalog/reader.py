@@ -9,28 +9,23 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Unpack
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError, CatalogWarning
-from gpuradar.catalog.files import KINDS
-from gpuradar.catalog.manifest import decode, is_time
+from gpuradar.catalog.files import KINDS, File
+from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, is_time
 from gpuradar.catalog.offer_file import OfferFile
 from gpuradar.catalog.source import Source
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.lean import TYPE_CHECKING, Any
-from gpuradar.offers.filters import Filter
+from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer
+from gpuradar.store.blobs import BlobReader, open_reader
 from gpuradar.store.errors import UnreachableStoreError
-from gpuradar.store.opening import open_reader
 
 if TYPE_CHECKING:
-    from typing import Unpack
-
     from gpuradar.catalog.diff import Diff
     from gpuradar.catalog.history import History
-    from gpuradar.catalog.records import File, IndexEntry, Manifest
-    from gpuradar.offers.hints import Filters
-    from gpuradar.store.blobs import BlobReader
 
 When = str | datetime | date | None
 

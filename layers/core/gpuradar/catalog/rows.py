@@ -7,15 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import islice
+from typing import Any, TypeVar
 
-from gpuradar.lean import TYPE_CHECKING, Any
 from gpuradar.offers.offer import Offer
 
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    Row = TypeVar("Row")
-
+Row = TypeVar("Row")
 
 BATCH = 2048  # rows that are turned into columns at once: a whole file's cells take several times its offers' memory
 

@@ -5,25 +5,22 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from gpuradar.catalog import files, layout
 from gpuradar.catalog.errors import CatalogError
-from gpuradar.catalog.manifest import decode_manifest, encode
+from gpuradar.catalog.manifest import Entry, Manifest, decode_manifest, encode
 from gpuradar.catalog.offer_file import OfferFile
-from gpuradar.lean import TYPE_CHECKING, parse_json
+from gpuradar.store.blobs import BlobReader
 from gpuradar.store.errors import UnreachableStoreError
 
 if TYPE_CHECKING:
-    from typing import TypeVar
-
     from gpuradar.catalog.cache import Cache
-    from gpuradar.catalog.records import Entry, File, Manifest
-    from gpuradar.store.blobs import BlobReader
-
-    Document = TypeVar("Document")
 
 RETRY_AFTER = 10  # seconds; meanwhile no document that has a copy waits for a timeout of its own
 REMEMBERED = 20
+
+Document = TypeVar("Document")
 
 
 class Source:
@@ -86,10 +83,10 @@ class Source:
             self._keep(key, data)
         return document
 
-    def offer_file(self, file: File) -> OfferFile:
+    def offer_file(self, file: files.File) -> OfferFile:
         return files.unpack(self.fetch(file), file, self.location, OfferFile)
 
-    def fetch(self, file: File) -> bytes:
+    def fetch(self, file: files.File) -> bytes:
         name = f"sha256 {file['sha256']}"
         data = self._cache.get(name) if self._cache else None
         if data is None:
@@ -104,9 +101,7 @@ class Source:
     def remember(self, manifest: Manifest) -> None:
         """Note that a query was answered from this version, so that some of its files are in the cache."""
         if self._cache and manifest["version"] not in (known := self._remembered()):
-            copy = self._copy(layout.LATEST)  # nearly always this version, and encoding would import json
-            data = copy if copy and parse_json(copy) == manifest else encode(manifest)
-            self._keep(layout.manifest_key(manifest["version"]), data)
+            self._keep(layout.manifest_key(manifest["version"]), encode(manifest))
             self._keep("answered", " ".join(sorted([*known, manifest["version"]])[-REMEMBERED:]).encode())
 
     def remembered(self, before: str) -> Iterator[Manifest]:
@@ -115,7 +110,7 @@ class Source:
             if version < before and (copy := self._copy(layout.manifest_key(version))):
                 yield decode_manifest(copy, f"the cached version {version}")
 
-    def is_cached(self, file: File) -> bool:
+    def is_cached(self, file: files.File) -> bool:
         return self._cache is not None and self._cache.get(f"sha256 {file['sha256']}") is not None
 
     def _remembered(self) -> list[str]:

@@ -8,8 +8,7 @@ from datetime import date, datetime, time, timedelta
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
-from gpuradar.catalog.manifest import decode_index, index_entry
-from gpuradar.catalog.records import IndexEntry, Manifest
+from gpuradar.catalog.manifest import IndexEntry, Manifest, decode_index, index_entry
 from gpuradar.catalog.source import Source
 from gpuradar.clock import stamp, utcnow
 from gpuradar.errors import InputError

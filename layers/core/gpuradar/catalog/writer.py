@@ -8,9 +8,8 @@ from typing import Any
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError, NewerFormatError
-from gpuradar.catalog.files import KINDS, kind_of, write_file
-from gpuradar.catalog.manifest import decode, decode_manifest, encode, index_entry
-from gpuradar.catalog.records import Entry, File, Manifest
+from gpuradar.catalog.files import KINDS, File, kind_of, write_file
+from gpuradar.catalog.manifest import Entry, Manifest, decode, decode_manifest, encode, index_entry
 from gpuradar.clock import stamp
 from gpuradar.offers.offer import Offer
 from gpuradar.store.blobs import Blobs

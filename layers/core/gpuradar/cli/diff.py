@@ -11,7 +11,7 @@ from gpuradar.cli.filter_options import open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table
 from gpuradar.cli.query import OFFER_COLUMNS, TABLE_ROWS, WHERE, describe, per_gpu
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filters
 from gpuradar.wording import STOCK
 
 _PRICE_FIELDS = ("price", "native_price")

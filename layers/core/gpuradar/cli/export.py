@@ -17,7 +17,7 @@ from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filter
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption, store_location
 from gpuradar.cli.output import note, print_json, warn
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.wording import counted
 

@@ -19,8 +19,7 @@ from gpuradar.cli.output import warn
 from gpuradar.errors import GpuradarError, InputError
 from gpuradar.inputs.spelling import did_you_mean, fold, quoted
 from gpuradar.offers.accelerators import models
-from gpuradar.offers.filters import CHOICES, Filter
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import CHOICES, Filter, Filters
 from gpuradar.offers.words import WordError, combine, parse
 from gpuradar.providers.registry import PROVIDERS
 

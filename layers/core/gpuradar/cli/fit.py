@@ -12,7 +12,7 @@ from gpuradar.cli.output import FAILED, complain, note, print_json, print_table,
 from gpuradar.cli.query import OFFER_COLUMNS, WHERE, describe
 from gpuradar.errors import InputError
 from gpuradar.inputs import values
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filters
 from gpuradar.sizing import Fit, Placement, quantities
 from gpuradar.sizing.quantities import gib, short_count
 from gpuradar.sizing.workload import Task

@@ -14,7 +14,7 @@ from gpuradar.cli.filter_options import open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import console, note, print_json, say
 from gpuradar.cli.query import why_empty
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filters
 
 WIDEST = 110
 

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpuradar.store.blobs import BlobReader
-from gpuradar.store.opening import open_reader
+from gpuradar.store.blobs import BlobReader, open_reader
 
 DEFAULT_STORE = ".gpuradar"
 

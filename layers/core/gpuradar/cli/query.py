@@ -20,7 +20,7 @@ from gpuradar.cli.output import note, print_json, print_table
 from gpuradar.clock import stamp, utcnow
 from gpuradar.errors import InputError
 from gpuradar.offers import best
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.wording import span
 

@@ -12,7 +12,7 @@ from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filter
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table, say, warn
 from gpuradar.errors import InputError
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filters
 from gpuradar.torchx import NamedResource, named_resources, write_module, write_package
 from gpuradar.torchx.source import DEFAULT_NAME
 

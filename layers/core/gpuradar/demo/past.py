@@ -9,7 +9,7 @@ from decimal import Decimal
 from random import Random
 
 from gpuradar.catalog import writer
-from gpuradar.catalog.records import Entry
+from gpuradar.catalog.manifest import Entry
 from gpuradar.offers.offer import Offer
 from gpuradar.store.blobs import Blobs
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 from gpuradar.alerts.alert import Alert, Hit, Kind
 from gpuradar.clock import stamp
 from gpuradar.notify import text
-from gpuradar.offers.hints import Availability
+from gpuradar.offers.offer import Availability
 
 MOST_BYTES = 240_000  # with EventBridge's envelope, under the 256 KiB that some of its targets take
 

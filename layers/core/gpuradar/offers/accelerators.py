@@ -1,11 +1,8 @@
 """The accelerator table: our authority on each model's name, memory and compute capability."""
 
-from __future__ import annotations
-
 import os
 from functools import cache
-
-from gpuradar.lean import NamedTuple
+from typing import NamedTuple
 
 GRACE_CHIPS = frozenset({"GH200", "GB200", "GB300"})  # these come joined to an Arm CPU
 

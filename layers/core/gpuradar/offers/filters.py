@@ -1,23 +1,56 @@
 """The filters that queries and rules share. Names and meanings follow gpuhunt's where it has them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable
 from decimal import Decimal
 from functools import cache
 from operator import attrgetter, ge, le
+from typing import Any, TypedDict, Unpack
 
-from gpuradar.lean import TYPE_CHECKING, Any
 from gpuradar.offers.accelerators import model, model_names
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.regions import in_scope
 
-if TYPE_CHECKING:
-    from typing import Unpack
-
-    from gpuradar.offers.hints import Filters
-
 Test = Callable[[Offer], bool]
+Words = str | Iterable[str] | None
+Number = float | Decimal | None
+Capability = str | float | tuple[int, int] | None
+
+
+class Filters(TypedDict, total=False):
+    provider: Words
+    instance_name: Words  # this and the next three take patterns: `us-*`
+    region: Words
+    zone: Words
+    variant: Words
+    spot: bool | None
+    availability: Words
+    cpu_arch: Words
+    gpu_name: Words
+    gpu_vendor: Words
+    gpu_form: Words
+    min_cpu: Number
+    max_cpu: Number
+    min_memory: Number
+    max_memory: Number
+    min_disk_size: Number
+    max_disk_size: Number
+    min_gpu_count: Number
+    max_gpu_count: Number
+    min_gpu_memory: Number
+    max_gpu_memory: Number
+    min_total_gpu_memory: Number
+    max_total_gpu_memory: Number
+    min_compute_capability: Capability
+    max_compute_capability: Capability
+    min_price: Number
+    max_price: Number
+    min_price_per_gpu: Number
+    max_price_per_gpu: Number
+    allowed_flags: Container[str] | None  # dstack's: an offer with any other flag is left out
+
+
+_ALL = tuple(Filters.__annotations__)
+NAMES = tuple(name for name in _ALL if name != "allowed_flags")  # those on an offer's own fields
 CHOICES = {
     "availability": ("available", "unavailable", "unknown"),
     "cpu_arch": ("x86", "arm"),
@@ -25,12 +58,6 @@ CHOICES = {
 }
 _PATTERNS = ("instance_name", "region", "zone", "variant")
 _ON_WORDS = {"provider", "gpu_name", "gpu_vendor", *_PATTERNS, *CHOICES}
-_BOUNDED = ("cpu", "memory", "disk_size", "gpu_count", "gpu_memory", "total_gpu_memory", "compute_capability")
-NAMES = (  # the filters on an offer's own fields
-    *("provider", *_PATTERNS, "spot", "availability", "cpu_arch", "gpu_name", "gpu_vendor", "gpu_form"),
-    *(f"{side}_{field}" for field in (*_BOUNDED, "price", "price_per_gpu") for side in ("min", "max")),
-)
-_ALL = (*NAMES, "allowed_flags")
 _PLAIN_MACHINE = Offer("", "", "", Decimal(1))
 
 
@@ -80,7 +107,7 @@ class Filter:
         """The GPU names that can pass, in lower case, or None if it names none."""
         return {_card(word)[0] for word in self._given["gpu_name"]} if "gpu_name" in self._given else None
 
-    def without(self, *names: str) -> Filter:
+    def without(self, *names: str) -> "Filter":
         return Filter(**{name: value for name, value in self._given.items() if name not in names})
 
 

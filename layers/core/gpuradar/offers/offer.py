@@ -1,15 +1,9 @@
 """One purchasable machine in one place and market."""
 
-from __future__ import annotations
-
 from decimal import Decimal
+from typing import Literal, NamedTuple
 
-from gpuradar.lean import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from gpuradar.offers.hints import Availability
-else:
-    Availability = str
+Availability = Literal["available", "unavailable", "unknown"]
 
 _BOOT_DISK_IS_CHOSEN = frozenset({"aws", "azure", "gcp"})  # there `disk_size` is only the scratch disk
 _MICRO = Decimal("0.000001")

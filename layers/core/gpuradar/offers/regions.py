@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 
 def in_scope(place: str, patterns: Iterable[str] | None) -> bool:
     """Whether a region or zone matches one of the patterns (`us-*`), in any letter case. None matches all."""
-    from fnmatch import fnmatchcase  # it imports `re`, which a query with no pattern does without
-
     return patterns is None or any(fnmatchcase(place.lower(), pattern.lower()) for pattern in patterns)
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any, cast
 
 from gpuradar.offers.accelerators import models
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filters
 from gpuradar.offers.names import stated
 
 EXAMPLES = "a100, A100:8, a100-80gb, 80GB, spot, on-demand, in-stock, us-*, aws, under 2.50"

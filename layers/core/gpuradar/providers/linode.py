@@ -14,9 +14,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection
-from gpuradar.offers.hints import Availability
 from gpuradar.offers.names import Card, identify
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context, bearer_header
 from gpuradar.providers.errors import ProviderError, StatusError, advising
 from gpuradar.providers.replies import check_total, envelope, read_rows, readable

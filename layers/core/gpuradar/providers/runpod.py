@@ -15,9 +15,8 @@ from itertools import product
 from pydantic import BaseModel, Field
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection, Reading
-from gpuradar.offers.hints import Availability
 from gpuradar.offers.names import identify
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, advising
 from gpuradar.providers.replies import read_rows, value_at

@@ -11,9 +11,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gpuradar.offers.collection import Collection, Reading
-from gpuradar.offers.hints import Availability
 from gpuradar.offers.names import identify
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError, StatusError
 from gpuradar.providers.exchange import Rate, usd_rate

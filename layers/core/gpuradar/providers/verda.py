@@ -13,9 +13,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, NonNegativeInt, RootModel
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection
-from gpuradar.offers.hints import Availability
 from gpuradar.offers.names import identify
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context, bearer_header
 from gpuradar.providers.errors import ProviderError, advising
 from gpuradar.providers.exchange import Rate, usd_rate

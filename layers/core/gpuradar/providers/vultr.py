@@ -18,9 +18,8 @@ from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field
 
 from gpuradar.offers.accelerators import GRACE_CHIPS
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection, Reading
-from gpuradar.offers.hints import Availability
 from gpuradar.offers.names import GpuFields, identify
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context, bearer_header
 from gpuradar.providers.errors import ProviderError, StatusError
 from gpuradar.providers.replies import envelope, read_rows, readable

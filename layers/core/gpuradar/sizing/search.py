@@ -12,8 +12,7 @@ from gpuradar import wording
 from gpuradar.catalog.reader import Catalog
 from gpuradar.errors import InputError
 from gpuradar.inputs import values
-from gpuradar.offers.filters import Filter
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer, cheapest_first
 from gpuradar.sizing.model import Model
 from gpuradar.sizing.placement import Obstacle, Placement, Placer, runs

@@ -16,8 +16,7 @@ from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
 from gpuradar.notify.text import provider_title
 from gpuradar.offers.best import best_deal
-from gpuradar.offers.filters import Filter
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.words import WordError, parse
 from gpuradar.providers.registry import PROVIDERS

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, GetPydanticSchema
 
-from gpuradar.catalog.records import Entry
+from gpuradar.catalog.manifest import Entry
 from gpuradar.store.table import Item, Put, Table
 
 HEADS = "heads"

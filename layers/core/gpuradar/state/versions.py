@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from gpuradar.catalog.records import File
+from gpuradar.catalog.files import File
 from gpuradar.store.table import Put, Table
 
 KEEP_LOG = timedelta(days=90)

@@ -1,6 +1,11 @@
 """Named bytes. Keys are paths with forward slashes."""
 
+from __future__ import annotations
+
+import os
 from typing import Protocol
+
+from gpuradar.errors import InputError
 
 
 class BlobReader(Protocol):
@@ -25,3 +30,26 @@ class Blobs(BlobReader, Protocol):
 
     def delete(self, key: str, *, prune: bool = False) -> None:
         """Delete the key, if it is there. `prune` also removes its folder, if that is left empty."""
+
+
+def open_reader(store: str | os.PathLike[str]) -> BlobReader:
+    """A folder, `s3://bucket[/prefix]` or an HTTPS URL."""
+    location = os.fspath(store)
+    if location.startswith(("https://", "http://")):
+        from gpuradar.store.https import HttpsBlobs
+
+        return HttpsBlobs(location)
+    return open_blobs(location)
+
+
+def open_blobs(store: str | os.PathLike[str]) -> Blobs:
+    location = os.fspath(store)
+    if location.startswith("s3://"):
+        from gpuradar.store.s3 import S3Blobs
+
+        return S3Blobs(location)
+    if "://" in location:
+        raise InputError(f"{location} cannot be this store: use a folder, s3://bucket or, only to read, an HTTPS URL")
+    from gpuradar.store.folder import FolderBlobs
+
+    return FolderBlobs(location)

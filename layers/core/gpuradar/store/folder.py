@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
+from gpuradar.drafts import Draft
 from gpuradar.errors import explaining
-from gpuradar.lean import TYPE_CHECKING, sha256
 from gpuradar.store.errors import ConflictError, StoreError
 
 if TYPE_CHECKING:
@@ -34,8 +36,6 @@ class FolderBlobs:
                 return None
 
     def put(self, key: str, data: bytes, *, mutable: bool = False) -> None:
-        from gpuradar.drafts import Draft  # readers do without it, and start sooner
-
         with self._file(key, "write") as path:
             os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
             with Draft(path) as draft:
@@ -44,7 +44,7 @@ class FolderBlobs:
 
     def get_tagged(self, key: str) -> tuple[bytes, str] | tuple[None, None]:
         data = self.get(key)
-        return (None, None) if data is None else (data, sha256(data).hex())
+        return (None, None) if data is None else (data, hashlib.sha256(data).hexdigest())
 
     def swap(self, key: str, data: bytes, tag: str | None) -> None:
         from filelock import FileLock

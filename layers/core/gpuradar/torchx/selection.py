@@ -10,8 +10,7 @@ from typing import NamedTuple, Unpack, cast
 
 from gpuradar.catalog.reader import Catalog
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.offers.filters import Filter
-from gpuradar.offers.hints import Filters
+from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer, cheapest_first
 from gpuradar.providers.aws.instance_types import instance_types
 from gpuradar.providers.aws.specs import priced, with_specs

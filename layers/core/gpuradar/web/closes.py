@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
-from gpuradar.catalog.records import Manifest
+from gpuradar.catalog.manifest import Manifest
 from gpuradar.catalog.series.reader import Series
 from gpuradar.catalog.series.updates import Scope
 from gpuradar.catalog.source import Source

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict
 
-from gpuradar.catalog.files import read_file
+from gpuradar.catalog.files import File, read_file
+from gpuradar.catalog.manifest import Manifest
 from gpuradar.catalog.privacy import is_private
-from gpuradar.catalog.records import File, Manifest
 from gpuradar.offers.best import cheapest_per, sets_best_price
 from gpuradar.offers.offer import Offer
 from gpuradar.store.blobs import BlobReader

@@ -11,9 +11,8 @@ from typing import Any, TypedDict
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
-from gpuradar.catalog.manifest import decode, encode, is_time
+from gpuradar.catalog.manifest import Manifest, decode, encode, is_time
 from gpuradar.catalog.privacy import is_private
-from gpuradar.catalog.records import Manifest
 from gpuradar.catalog.source import Source
 from gpuradar.state.outbox import Outbox
 from gpuradar.store.blobs import BlobReader

@@ -12,10 +12,9 @@ from typing import Any, TypedDict
 
 from gpuradar.catalog.exports import gpuhunt
 from gpuradar.catalog.exports.gpuhunt import NAMES
-from gpuradar.catalog.files import read_file
-from gpuradar.catalog.manifest import decode
+from gpuradar.catalog.files import File, read_file
+from gpuradar.catalog.manifest import Manifest, decode
 from gpuradar.catalog.privacy import is_private
-from gpuradar.catalog.records import File, Manifest
 from gpuradar.catalog.writer import ATTEMPTS, update
 from gpuradar.clock import stamp
 from gpuradar.store.blobs import Blobs

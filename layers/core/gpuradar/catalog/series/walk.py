@@ -8,9 +8,10 @@ from functools import partial
 
 from gpuradar.catalog import files, rows
 from gpuradar.catalog.errors import CatalogError
+from gpuradar.catalog.files import File
+from gpuradar.catalog.manifest import Entry, Manifest
 from gpuradar.catalog.offer_file import OfferFile
 from gpuradar.catalog.privacy import is_private
-from gpuradar.catalog.records import Entry, File, Manifest
 from gpuradar.catalog.series.updates import Listing, Scope, Update
 from gpuradar.catalog.source import Source
 from gpuradar.offers.offer import Offer

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import read_file
-from gpuradar.catalog.records import Entry
+from gpuradar.catalog.manifest import Entry
 from gpuradar.offers.collection import EVERYWHERE
 from gpuradar.offers.offer import Offer
 from gpuradar.pipeline.collect.gate import Doubts, Verdict

@@ -8,8 +8,7 @@ from functools import cache, cached_property
 
 from gpuradar.alerts.steps import Snapshot, Step, changes_between
 from gpuradar.catalog import layout
-from gpuradar.catalog.files import read_file
-from gpuradar.catalog.records import File
+from gpuradar.catalog.files import File, read_file
 from gpuradar.config.model import Config
 from gpuradar.errors import GpuradarError
 from gpuradar.offers.offer import Offer

@@ -17,8 +17,8 @@ from pydantic import BaseModel
 
 from gpuradar.catalog import layout, writer
 from gpuradar.catalog.errors import CatalogError
-from gpuradar.catalog.manifest import decode, decode_index, decode_manifest, encode
-from gpuradar.catalog.records import File, IndexEntry, Manifest
+from gpuradar.catalog.files import File
+from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, decode_index, decode_manifest, encode
 from gpuradar.catalog.source import Source
 from gpuradar.clock import Deadline
 from gpuradar.pipeline.diff.cursors import FAMILIES

@@ -9,8 +9,8 @@ from typing import Any
 
 from gpuradar.catalog import layout, writer
 from gpuradar.catalog.exports import published
+from gpuradar.catalog.manifest import Entry, Manifest
 from gpuradar.catalog.privacy import is_private
-from gpuradar.catalog.records import Entry, Manifest
 from gpuradar.clock import Deadline, stamp
 from gpuradar.config.model import Config
 from gpuradar.errors import GpuradarError
