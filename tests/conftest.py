@@ -1,6 +1,8 @@
 import gc
 import os
 import socket
+import sqlite3
+from contextlib import suppress
 from functools import cache
 from uuid import uuid4
 
@@ -50,6 +52,21 @@ def isolated(monkeypatch, tmp_path_factory):
         return resolve(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture(autouse=True)
+def unsynced(monkeypatch):
+    """No test cuts the power, so none waits for the disk."""
+    connect = sqlite3.connect
+
+    def connect_unsynced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        with suppress(sqlite3.Error):  # a damaged file is for the product to find
+            connection.execute("PRAGMA synchronous = OFF")
+        return connection
+
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(sqlite3, "connect", connect_unsynced)
 
 
 @pytest.fixture
