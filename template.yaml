@@ -395,6 +395,12 @@ Resources:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: [heads, diffs, "versions#*", "cursors#*"]
           - Effect: Allow
+            Action: [dynamodb:GetItem]  # the uptime, after a clock has gone back
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: [marks]
+          - Effect: Allow
             Action: [dynamodb:PutItem]
             Resource: !GetAtt Table.Arn
             Condition:
@@ -653,7 +659,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [heads]
+                  dynamodb:LeadingKeys: [heads, marks]
             - Effect: Allow
               Action: [dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
               Resource: !GetAtt Table.Arn
@@ -738,13 +744,13 @@ Resources:
               Condition:
                 ForAllValues:StringLike:
                   dynamodb:LeadingKeys: [marks]
-            # For `retention.versions`: what is still in use, and deleting the rest.
+            # For `retention.versions` and the sweep: what is still in use, and deleting the rest.
             - Effect: Allow
               Action: [dynamodb:Query]
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [diffs, mirrors, "versions#*"]
+                  dynamodb:LeadingKeys: [diffs, mirrors, "versions#*", "cursors#*", outbox, dead]
             - Effect: Allow
               Action: [s3:DeleteObject]
               Resource:
@@ -752,6 +758,10 @@ Resources:
                 - !Sub ${Bucket.Arn}/catalog/manifests/*
                 - !Sub ${Bucket.Arn}/catalog/offers/*
                 - !Sub ${Bucket.Arn}/private/offers/*
+                - !Sub ${Bucket.Arn}/state/alerts/*
+                - !Sub ${Bucket.Arn}/state/collect/*
+                - !Sub ${Bucket.Arn}/state/damaged/*
+                - !Sub ${Bucket.Arn}/state/outbox/*
 
   SetupFunction:
     Type: AWS::Serverless::Function

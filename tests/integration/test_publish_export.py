@@ -18,7 +18,7 @@ from gpuradar.state.heads import read_heads
 from gpuradar.store.errors import StoreError
 from tests.support.faults import Killed, Tap, restorer
 from tests.support.offers import gpu
-from tests.support.pipeline import BUCKET, collect_once, deployment, reconfigured
+from tests.support.pipeline import BUCKET, collect_once, deployment, keep_running, reconfigured
 
 KEYS = {"LAMBDA_API_KEY": "dummy-key", "VAST_API_KEY": "dummy-key"}
 
@@ -169,11 +169,11 @@ def test_old_exports_expire_and_the_current_one_never_does(stack, give, tmp_path
 
     give(stack, aws=10)
     first = publish(stack)
-    stack.clock.advance(days=400)
+    keep_running(stack, days=40)
     assert (publish(stack), prices(stack)) == (first, {"aws": 10})
     give(stack, aws=9)
     second = publish(stack)
-    stack.clock.advance(days=13)
+    keep_running(stack, days=13)
     publish(stack)
     assert kept() == [first, second]
     stack.clock.advance(days=1)
@@ -216,7 +216,7 @@ def points(stack, give):
     for price in (11, 10):
         give(stack, aws=price, azure=20)
         publish(stack)
-    stack.clock.advance(days=15)
+    keep_running(stack, days=15)
     give(stack, aws=9)
     restore = restorer(stack)
     publish((whole := Tap()).on(restore()))
@@ -234,7 +234,7 @@ def test_a_kill_at_any_write_leaves_a_whole_export_and_no_zip_that_is_never_swep
         give(stack, aws=next_price)
         version = publish(stack)
         assert (prices(stack), set(pointers(stack))) == ({"aws": next_price, "azure": 20}, {version})
-        stack.clock.advance(days=15)
+        keep_running(stack, days=15)
         publish(stack)
         assert {path.parent.name for path in Path(stack.blobs.location).glob("gpuhunt/v3/*/*/catalog.zip")} == {version}
 

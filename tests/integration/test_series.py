@@ -28,7 +28,7 @@ from gpuradar.pipeline.run import run
 from gpuradar.store.errors import StoreError
 from tests.support.faults import Killed, Tap
 from tests.support.offers import cpu, gpu
-from tests.support.pipeline import collect_once, deployment, reconfigured
+from tests.support.pipeline import collect_once, deployment, keep_running, reconfigured
 from tests.support.published import Store, serve
 
 START = datetime(2025, 1, 29, tzinfo=UTC)
@@ -301,7 +301,7 @@ def test_what_retention_deletes_leaves_the_series_too(tmp_path, script):
             collect_once(stack, name)
             collect_once(stack, name)  # an offer leaves at its second miss
         publish(stack)
-        stack.clock.advance(days=days)
+        keep_running(stack, days=days)
     stack = reconfigured(stack, {"retention": {"versions": "2d"}})
     prune(stack, Deadline(60))
     stack = reconfigured(stack, {"retention": {"versions": "3d"}})

@@ -14,6 +14,7 @@ from gpuradar.deployment.model import SQLITE_FILE, Deployment
 from gpuradar.deployment.secrets import EnvironmentSecrets
 from gpuradar.offers.collection import Collection, Failure, Reading
 from gpuradar.pipeline.collect import collect
+from gpuradar.pipeline.publish.uptime import uptime_of
 from gpuradar.providers.registry import PROVIDERS, Provider
 from gpuradar.store.dynamodb import DynamoTable
 from gpuradar.store.folder import FolderBlobs
@@ -95,7 +96,6 @@ def deployment(folder=None, config=None, *, secrets=None, **fields):
     if folder is None:
         stores = Deployment(s3_blobs(), dynamo_table(), settings, local=False)
     else:
-        # Not `in_folder`, which sweeps expired items by the real clock.
         stores = Deployment(FolderBlobs(folder), SqliteTable(folder / SQLITE_FILE), settings)
     return replace(stores, **{"clock": Clock(), "secrets": EnvironmentSecrets(secrets or {}), **fields})
 
@@ -103,6 +103,15 @@ def deployment(folder=None, config=None, *, secrets=None, **fields):
 def reconfigured(deployment, config):
     """The same stores and clock under another configuration."""
     return replace(deployment, config=Config.model_validate(config))
+
+
+def keep_running(deployment, **length):
+    """Move the clock on, with the store seen running all the while. After a bare `advance`, it deletes nothing."""
+    clock, end = deployment.clock, deployment.clock() + timedelta(**length)
+    uptime_of(deployment, clock.now)
+    while clock.now < end:
+        clock.now = min(end, clock.now + timedelta(days=2))
+        uptime_of(deployment, clock.now)
 
 
 def collect_once(deployment, provider="aws", run=None, **options):

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+
+SKEW = timedelta(minutes=10)  # by which two right clocks, or the start and the end of a step, may differ
+EARLIEST = datetime(2024, 1, 1, tzinfo=UTC)  # gpuradar is younger, so a clock that reads less is wrong
 
 
 def utcnow() -> datetime:
     return datetime.now(UTC)
+
+
+def is_future(moment: datetime, now: datetime) -> bool:
+    """Whether a stored time has yet to come, so that the clock which gave it may have been ahead."""
+    return now >= EARLIEST and moment - now > SKEW
 
 
 def stamp(moment: datetime) -> str:

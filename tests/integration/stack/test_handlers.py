@@ -23,6 +23,7 @@ from gpuradar.errors import InputError
 from gpuradar.lambdas import flow, gauges, runtime
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import read_head
+from gpuradar.store import documents
 from tests.support import roles
 from tests.support.lambdas import lambda_context
 from tests.support.pipeline import Clock
@@ -240,18 +241,20 @@ def test_only_a_creation_starts_a_collection_and_a_refusal_rolls_nothing_back(
     assert (reply["Status"], calls) == ("SUCCESS", ["StartExecution"] * starts)
 
 
-def test_publish_deletes_old_versions_within_its_role(call, stack, cloud, monkeypatch):
+def test_publish_deletes_old_versions_and_orphans_within_its_role(call, stack, cloud, monkeypatch):
     stack.blobs().put(STORED, f"{CONFIG}retention: {{versions: 1d}}".encode())
     made = []
     for scale in ("1", "0.99"):
         cloud.spot_scale["p4d.24xlarge"] = Decimal(scale)
         tick(call, providers=["aws"])
         made.append(json.loads(stack.blobs().get(layout.LATEST))["version"])
-    for days in (2, 4):
+    orphans = [documents.save(stack.blobs(), f"state/{name}", {}) for name in ("outbox", "alerts/aws", "collect/aws")]
+    for days in (1.5, 3):
         later = replace(stack.deployment(), clock=Clock(utcnow() + timedelta(days=days)))
         monkeypatch.setattr("functions.publish.app.deployment", lambda later=later: later)
         call("Publish")
     assert [stack.blobs().get(layout.manifest_key(version)) is None for version in made] == [True, False]
+    assert list(map(stack.blobs().get, orphans)) == [None] * 3
 
 
 @pytest.mark.parametrize(
@@ -259,7 +262,7 @@ def test_publish_deletes_old_versions_within_its_role(call, stack, cloud, monkey
     [
         ("ssm:GetParameter", "{}/KEY"),
         ("s3:PutObject", "catalog/offers/{}/gpu/file"),
-        ("s3:DeleteObject", "state/collect/{}/file"),
+        ("s3:PutObject", "state/collect/{}/file"),
         ("dynamodb:PutItem", "versions#{}"),
         ("dynamodb:BatchWriteItem", "changes#{}|machine"),
     ],

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import threading
 from collections import defaultdict
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from gpuradar.notify.destination import DeliveryError
 from gpuradar.pipeline.notify import delivery as notify
 from gpuradar.store import documents
 from gpuradar.store.claims import Claim
-from tests.support.pipeline import deployment
+from tests.support.pipeline import deployment, keep_running
 
 CONFIG = {"destinations": {"bus": {"type": "eventbridge"}}}
 DOWN = DeliveryError("HTTP 503")
@@ -155,8 +156,32 @@ def test_a_passing_fault_is_given_up_only_after_a_day_and_many_runs(live, ends, 
     ends.replies["slack"] = [DOWN] * 1000
     for _ in range(runs - 1):
         assert deliver(live) == (0, 1, 0)
-        live.clock.advance(hours=hours)
+        keep_running(live, hours=hours)
     assert deliver(live) == (0, 0, 1)
+
+
+@pytest.mark.parametrize(("queued", "tried"), [(0, 3650), (-3650, 0)], ids=["tried ahead", "queued behind"])
+def test_a_wrong_clock_gives_up_no_message(live, ends, queued, tried):
+    right = live.clock()
+    keep_running(live, hours=1)
+    live.clock.now = right + timedelta(days=queued)
+    queue(live, "1")
+    ends.replies["slack"] = [DOWN] * 1000
+    live.clock.now = right + timedelta(days=tried)
+    for _ in range(notify.GIVE_UP_ATTEMPTS + 1):
+        assert deliver(live) == (0, 1, 0)
+        keep_running(live, minutes=10)
+
+
+@pytest.mark.parametrize("held_by", ["claim", "postponement"])
+def test_a_message_that_a_wrong_clock_held_is_sent_once_the_clock_is_right(live, ends, held_by):
+    queue(live, "1")
+    [message], later = live.outbox.waiting(), live.clock() + timedelta(days=3650)
+    if held_by == "claim":
+        live.outbox.claim(message, Claim.take("notify", later, 120, local=False))
+    else:
+        live.outbox.postpone(message, "HTTP 429", later)
+    assert deliver(live) == (1, 0, 0)
 
 
 def test_an_alert_that_cannot_be_rendered_holds_up_no_other_and_quotes_no_secret(live, ends):

@@ -12,11 +12,12 @@ from gpuradar.config.loader import parse
 from gpuradar.errors import InputError
 from gpuradar.pipeline import diff
 from gpuradar.pipeline.publish import pruning, publish
+from gpuradar.pipeline.publish.sweeping import sweep
 from gpuradar.pipeline.run import run
 from gpuradar.state.heads import read_head
 from tests.support.faults import Killed, Tap, restorer
 from tests.support.offers import cpu, gpu
-from tests.support.pipeline import collect_once, deployment, queued, reconfigured
+from tests.support.pipeline import collect_once, deployment, keep_running, queued, reconfigured
 
 LIMIT = {"retention": {"versions": "30d"}}
 
@@ -35,7 +36,7 @@ def give(script):
         for step in diffs:
             step(stack, provider, Deadline(60))
         version = publish(stack)
-        stack.clock.advance(days=days)
+        keep_running(stack, days=days)
         return version
 
     return give
@@ -118,12 +119,11 @@ def test_exports_are_kept_as_long_as_the_configuration_says(tmp_path, give):
 
 
 @pytest.mark.parametrize(("history", "left"), [("5d", 0), ("400d", 1)])
-def test_an_offer_s_changes_are_kept_as_long_as_the_configuration_says(tmp_path, give, monkeypatch, history, left):
+def test_an_offer_s_changes_are_kept_as_long_as_the_configuration_says(tmp_path, give, history, left):
     stack = deployment(tmp_path, {"retention": {"history": history}})
     for price, days in ((10, 1), (11, 6 if history == "5d" else 100)):
         give(stack, price, days=days)
-    monkeypatch.setattr("time.time", stack.clock().timestamp)
-    stack.table.sweep()
+    sweep(stack, Deadline(60))
     assert len(stack.table.query(f"changes#{gpu().key}")) == left
 
 
@@ -162,7 +162,7 @@ def test_an_unfinished_diff_keeps_its_files_until_it_has_fired(stack, give):
     give(stack, 10, days=1)
     for price in (8, 10):
         give(stack, price, days=20, diffs=[diff.availability])
-    stack.clock.advance(days=20)
+    keep_running(stack, days=20)
     assert prune(stack, 2) == 2
     diff.prices(stack, "aws", Deadline(60))
     assert [alert.kind for alert in queued(stack)] == ["price_drop"]

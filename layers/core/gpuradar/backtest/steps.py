@@ -10,6 +10,7 @@ from itertools import groupby
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Change, Snapshot, Step
 from gpuradar.catalog import layout
+from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.files import KINDS
 from gpuradar.catalog.manifest import IndexEntry
 from gpuradar.catalog.series.reader import Series
@@ -45,7 +46,7 @@ def from_catalog(source: Source, versions: Sequence[IndexEntry], rules: Sequence
     updates = Series(source).replay([v["version"] for v in versions], Scope(Filter(), models, kinds, details=True))
     world: dict[str, dict[str, Offer]] = {}
     wild: dict[str, tuple[datetime, set[str]]] = {}  # by provider: when it last changed, and whose prices went wild
-    for version, update in zip(versions, updates, strict=True):
+    for version, published, update in zip(versions, times_of(versions), updates, strict=True):
         collected = {name: found for name, found in update.collections.items() if found}
         for gone in (world if update.whole else update.collections).keys() - collected.keys():
             world.pop(gone, None)  # switched off, which is not sold out
@@ -56,7 +57,9 @@ def from_catalog(source: Source, versions: Sequence[IndexEntry], rules: Sequence
             is_first = provider not in world
             changes = _apply(world.setdefault(provider, {}), touched[provider], is_first, update.corrected)
             is_new = is_first or not set(kinds).isdisjoint(version["changed"].get(provider, ()))
-            time = layout.time_of(collected.get(provider, update.version) if is_new else update.version)
+            is_dated_right = published == layout.time_of(update.version)
+            read = collected.get(provider) if is_new and is_dated_right else None
+            time = min(published, layout.time_of(read)) if read else published
             if is_new:  # a collection that changed nothing left no version, so only a price that was brief counts
                 then, keys = wild.get(provider, (time, set()))
                 changes = _with_glitches(changes, keys if time - then < BRIEF else set())

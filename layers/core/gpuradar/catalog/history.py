@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpuradar.catalog import layout
 from gpuradar.catalog.series.updates import Listing, Quote, Update
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer, cheapest_first, unit_price
@@ -65,10 +64,12 @@ class History(NamedTuple):
         return (point for point in self.points if point.offer)
 
 
-def trace(updates: Iterable[Update], wanted: Filter, since: datetime | None) -> list[Point]:
+def trace(
+    updates: Iterable[Update], times: Mapping[str, datetime], wanted: Filter, since: datetime | None
+) -> list[Point]:
     points: list[Point] = []
     for version, offer in _cheapest(updates, wanted):
-        time = layout.time_of(version)
+        time = times[version]
         point = Point(max(time, since or time), version, offer)
         if not points or _news(points[-1]) != _news(point):
             points.append(point)

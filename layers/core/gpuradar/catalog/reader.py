@@ -121,7 +121,7 @@ class Catalog:
         from gpuradar.catalog import history
         from gpuradar.catalog.series.reader import Series
         from gpuradar.catalog.series.updates import Scope
-        from gpuradar.catalog.versions import moment_of, newest_first, period_of, worth_reading
+        from gpuradar.catalog.versions import moment_of, period_of, with_times, worth_reading
         from gpuradar.clock import stamp, utcnow
 
         wanted, step = self._filter(filters), None if every is None else period_of(every)
@@ -133,10 +133,10 @@ class Catalog:
         kinds = KINDS if wanted.asks_for_cpu_machines else ("gpu",)
         # An old manifest may name months that have since been pruned.
         newest = self._source.latest() if until or self.as_of else self.manifest
-        entries = newest_first(self._source, newest, end)
+        entries = with_times(self._source, newest, end)
         versions = worth_reading(entries, start, lambda name, kind: kind in kinds and wanted.covers(name), step)
-        updates = Series(self._source).replay(versions, Scope(wanted, wanted.models, kinds), progress)
-        return history.History(history.trace(updates, wanted, start), end)
+        updates = Series(self._source).replay(list(versions), Scope(wanted, wanted.models, kinds), progress)
+        return history.History(history.trace(updates, versions, wanted, start), end)
 
     def checked_at(self, offer: Offer) -> datetime:
         """When this offer's region was last read successfully. A pinned catalog knows of no check after its moment."""
@@ -144,7 +144,8 @@ class Catalog:
         seen = self._last_success(offer, entry["version"])
         if seen and (self.as_of is None or seen <= self.as_of):
             return seen
-        return datetime.fromisoformat((entry.get("carried") or {}).get(offer.region) or entry["collected_at"])
+        read = datetime.fromisoformat((entry.get("carried") or {}).get(offer.region) or entry["collected_at"])
+        return min(read, layout.time_of(self.version))  # it is the later only if its clock was ahead
 
     def names(self) -> dict[str, list[str]]:
         """The providers, GPUs, regions, zones and machine types in this version, by the name of their filter."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 
 from gpuradar.catalog import layout
+from gpuradar.catalog.dating import Dated, dated
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import IndexEntry, Manifest, decode_index, index_entry
 from gpuradar.catalog.source import Source
@@ -55,50 +57,59 @@ def period_of(every: timedelta | str) -> timedelta:
     return period
 
 
-def newest_first(source: Source, latest: Manifest, until: datetime | None = None) -> Iterator[IndexEntry]:
-    """Months are read as they are reached. `until` leaves out the versions published after it."""
-    months = [month for month in sorted(latest["months"]) if until is None or month <= f"{until:%Y-%m}"]
-    for month in reversed(months):
-        for entry in reversed(_month(source, latest, month)):
-            if until is None or layout.time_of(entry["version"]) <= until:
-                yield entry
+def newest_first(source: Source, latest: Manifest) -> Iterator[IndexEntry]:
+    """Every version. Months are read as they are reached."""
+    return _in_months(source, latest, sorted(latest["months"]))
+
+
+def with_times(source: Source, latest: Manifest, until: datetime | None = None) -> Iterator[Dated]:
+    """The versions published up to `until`, newest first, each with its time."""
+    months = sorted(latest["months"])
+    # A version is listed under its id's month, which is a later one while the ids are ahead of the clock.
+    if until and not layout.is_restated(latest["version"]):
+        months = months[: bisect_right(months, f"{until:%Y-%m}") + 1]
+    found = dated(_in_months(source, latest, months), max(utcnow(), layout.time_of(latest["version"])))
+    return ((when, entry) for when, entry in found if until is None or when <= until)
 
 
 def worth_reading(
-    newest_first: Iterable[IndexEntry],
+    newest_first: Iterable[Dated],
     since: datetime | None,
     matters: Callable[[str, str], bool],
     every: timedelta | None,
-) -> list[str]:
-    """The version in force at the start, and the later ones that changed a file that matters. Oldest first."""
-    entries = []
-    for entry in newest_first:
-        entries.append(entry)
-        if since and layout.time_of(entry["version"]) <= since:
+) -> dict[str, datetime]:
+    """The version in force at the start and the later ones that changed a file that matters, with their times."""
+    found = []
+    for when, entry in newest_first:
+        found.append((when, entry))
+        if since and when <= since:
             break
-    if not entries:
-        return []
-    first = entries.pop()["version"]
+    if not found:
+        return {}
+    first = found.pop()
     later = [
-        entry["version"]
-        for entry in reversed(entries)
+        (when, entry)
+        for when, entry in reversed(found)
         if any(matters(provider, kind) for provider, kinds in entry["changed"].items() for kind in kinds)
     ]
     if every:
-        later = list(
-            {layout.time_of(version).timestamp() // every.total_seconds(): version for version in later}.values()
-        )
-    return [first, *later]
+        later = list({when.timestamp() // every.total_seconds(): (when, entry) for when, entry in later}.values())
+    return {entry["version"]: when for when, entry in (first, *later)}
 
 
 def in_force(source: Source, moment: datetime) -> Manifest:
     latest = source.latest()
-    if layout.time_of(latest["version"]) <= moment:
+    if layout.time_of(latest["version"]) <= moment and not layout.is_restated(latest["version"]):
         return latest
-    if entry := next(newest_first(source, latest, moment), None):
+    for _, entry in with_times(source, latest, moment):
         return source.manifest(entry["version"])
-    first = layout.time_of([*newest_first(source, latest)][-1]["version"])
+    first, _ = [*with_times(source, latest)][-1]
     raise CatalogError(f"{source.location} has no version as old as {stamp(moment)}: its first is of {stamp(first)}")
+
+
+def _in_months(source: Source, latest: Manifest, months: list[str]) -> Iterator[IndexEntry]:
+    for month in reversed(months):
+        yield from reversed(_month(source, latest, month))
 
 
 def _month(source: Source, latest: Manifest, month: str) -> list[IndexEntry]:

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from gpuradar.catalog import layout
+from gpuradar.catalog.dating import is_misdated
 from gpuradar.catalog.errors import CatalogError, NewerFormatError
 from gpuradar.catalog.files import KINDS, File, kind_of, write_file
 from gpuradar.catalog.manifest import Entry, Manifest, decode, decode_manifest, encode, index_entry
@@ -96,7 +97,7 @@ def _latest(blobs: Blobs, data: bytes) -> Manifest:
 def _successor(latest: Manifest | None, entries: Mapping[str, Entry], now: datetime) -> Manifest | None:
     old = latest["providers"] if latest else {}
     new = {name: max(entry, old.get(name, entry), key=lambda e: e["version"]) for name, entry in entries.items()}
-    if new == old:
+    if new == old and not (latest and is_misdated(latest["version"], now)):
         return None
     previous = latest["version"] if latest else None
     version = layout.new_version(now, previous)

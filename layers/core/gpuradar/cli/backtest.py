@@ -12,7 +12,7 @@ from gpuradar.alerts.rules import Rule
 from gpuradar.backtest import engine
 from gpuradar.backtest.history_csv import read_history
 from gpuradar.backtest.steps import from_catalog, from_readings
-from gpuradar.catalog.layout import time_of
+from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
 from gpuradar.cli.deployments import find_stack, load_config
@@ -49,8 +49,8 @@ def backtest(
         listed = Catalog(blobs).versions()
         if start:  # from the version in force a window or a cooldown earlier, since peaks and cooldowns carry over
             reach = max((rule.reach for rule in rules), default=timedelta())
-            listed = listed[max(0, sum(start - time_of(entry["version"]) > reach for entry in listed) - 1) :]
-        times, steps = [time_of(entry["version"]) for entry in listed], from_catalog(Source(blobs, warn), listed, rules)
+            listed = listed[max(0, sum(start - time > reach for time in times_of(listed)) - 1) :]
+        times, steps = times_of(listed), from_catalog(Source(blobs, warn), listed, rules)
     if not times or (start and times[-1] < start):
         raise InputError(f"{history or 'the store'} has no readings" + (f" since {since}" if since else ""))
     first = max(start, times[0]) if start else times[0]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuradar import wording
-from gpuradar.catalog import layout
+from gpuradar.catalog.dating import times_of
 from gpuradar.cli.filter_options import open_catalog
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table
@@ -21,14 +21,13 @@ def versions(
     as_json: JsonOption = False,
 ) -> None:
     found = open_catalog(store, stack).versions()
-    shown = found[-(limit or (len(found) if every or as_json else TABLE_ROWS)) :]
+    shown = list(zip(found, times_of(found), strict=True))[
+        -(limit or (len(found) if every or as_json else TABLE_ROWS)) :
+    ]
     if as_json:
-        print_json([{**entry, "published_at": layout.time_of(entry["version"])} for entry in shown])
+        print_json([{**entry, "published_at": time} for entry, time in shown])
     else:
-        rows = (
-            (e["version"], wording.moment(layout.time_of(e["version"])), f"{e['rows']:,}", ", ".join(e["changed"]))
-            for e in shown
-        )
+        rows = ((e["version"], wording.moment(time), f"{e['rows']:,}", ", ".join(e["changed"])) for e, time in shown)
         print_table(("VERSION", "PUBLISHED", "OFFERS", "CHANGED"), rows, ("OFFERS",), ("CHANGED",))
     sys.stdout.flush()
     if not as_json and len(shown) < len(found):

@@ -37,9 +37,7 @@ class Deployment:
 
     @classmethod
     def in_folder(cls, folder: str | os.PathLike[str], config: Config) -> Deployment:
-        table = SqliteTable(Path(folder).expanduser() / SQLITE_FILE)
-        table.sweep()
-        return cls(FolderBlobs(folder), table, config)
+        return cls(FolderBlobs(folder), SqliteTable(Path(folder).expanduser() / SQLITE_FILE), config)
 
     @property
     def outbox(self) -> Outbox:

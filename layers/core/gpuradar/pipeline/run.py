@@ -18,6 +18,7 @@ from gpuradar.pipeline.notify import Delivery, deliver
 from gpuradar.pipeline.plan import Task, plan
 from gpuradar.pipeline.publish import PageWriter, publish
 from gpuradar.pipeline.publish.pruning import prune
+from gpuradar.pipeline.publish.sweeping import sweep
 
 STEP_SECONDS = 900  # what Lambda allows
 
@@ -70,6 +71,7 @@ def run(
             version = publish(deployment, page, warn=warnings.append)
         with _noting(errors, "prune"):
             prune(deployment, Deadline(STEP_SECONDS))
+        sweep(deployment, Deadline(STEP_SECONDS), warnings.append)
     return Report(
         outcomes=[outcome for part in parts for outcome in part.outcomes],
         alerts=sum(part.alerts for part in parts),

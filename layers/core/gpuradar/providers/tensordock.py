@@ -117,4 +117,4 @@ def _keep_rented_out(context: Context, reading: Reading) -> None:
             reading.offers.append(offer._replace(availability="unavailable" if sold_out else "unknown"))
         elif not since or since > stamp(context.now - SOLD_OUT_STAYS):
             reading.offers.append(offer)
-        reading.memo[offer.key] = since or stamp(context.now)
+        reading.memo[offer.key] = min(since or stamp(context.now), stamp(context.now))

@@ -125,7 +125,7 @@ def collect(context: Context) -> Collection:
     if not searches:
         raise ProviderError("no GPU model is watched: set providers.vastai.models")
     memo = context.memo()
-    asked = {name: memo.get("asked", {}).get(name, "") for name in searches}
+    asked = {name: min(memo.get("asked", {}).get(name, ""), stamp(context.now)) for name in searches}
     limit = min(ROWS_PER_REPLY, ROWS_PER_COLLECTION // len(searches))
     reading = Reading()
     complete: set[str] = set()  # the models of which every listing was seen
@@ -229,7 +229,7 @@ def _keep_absent(
         filtered_out = offer.region == UNKNOWN_REGION and _countries(context.regions)
         looked = offer.gpu_name in complete and not filtered_out
         sold_out = offer.availability == "unavailable" or (looked and offer.key in missed)
-        since = missed.get(offer.key, stamp(context.now))
+        since = min(missed.get(offer.key, stamp(context.now)), stamp(context.now))
         if offer.availability == "unavailable" and since <= stamp(context.now - SOLD_OUT_STAYS):
             continue
         if looked or sold_out:

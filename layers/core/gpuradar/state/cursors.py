@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel, Field
 
 from gpuradar.alerts.rules import Rule
+from gpuradar.catalog import layout
+from gpuradar.clock import is_future
 from gpuradar.store.table import Delete, Item, Put, Table
 
 KEEP_RETIRED = timedelta(days=90)
@@ -17,8 +19,12 @@ class Cursor(BaseModel):
     fingerprint: str
     state: str | None = None  # the blob with the detector's state
     wake: float | None = None
+    time: float | None = None  # of its last step
     retired: bool = False  # its rule was taken out of the configuration
     revision: str | None = Field(default=None, exclude=True)
+
+    def is_due(self, now: datetime) -> bool:
+        return needs_step(self.wake, self.time, self.version, now)
 
 
 class Cursors:
@@ -40,6 +46,15 @@ class Cursors:
 
     def delete(self, key: str, expect: str) -> Delete:
         return Delete(self._partition, key, expect)
+
+
+def needs_step(wake: float | None, time: float | None, version: str | None, now: datetime) -> bool:
+    """Whether a step is needed though nothing has changed: a cooldown has ended, or the last step's clock was ahead."""
+    if wake is not None and wake <= now.timestamp():
+        return True
+    if time is None:  # as the first release leaves it
+        return version is not None and layout.is_version(version) and is_future(layout.time_of(version), now)
+    return is_future(datetime.fromtimestamp(time, UTC), now)
 
 
 def cursor_key(rule: Rule) -> str:

@@ -8,6 +8,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from gpuradar.alerts.rules import Rule, rules_digest
+from gpuradar.state.cursors import needs_step
 from gpuradar.store.table import Put, Table
 
 DIFFS = "diffs"
@@ -17,10 +18,11 @@ class Diffed(BaseModel):
     version: str | None = None  # that every rule has reached
     rules: str = ""  # their digest
     wake: float | None = None
+    time: float | None = None  # of the rules' last step
     revision: str | None = Field(default=None, exclude=True)
 
     def is_behind(self, version: str | None, rules: list[Rule], now: datetime) -> bool:
-        due = self.wake is not None and self.wake <= now.timestamp()
+        due = needs_step(self.wake, self.time, self.version, now)
         return version is not None and (self.version != version or due or self.rules != rules_digest(rules))
 
     def put(self, provider: str, family: str) -> Put:

@@ -1,4 +1,4 @@
-"""The publish step's marks: what it last finished, and when it last pruned."""
+"""The publish step's marks: what it last finished, and when it last pruned and swept."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from gpuradar.store.errors import ConflictError
 from gpuradar.store.table import Put, Table, revision_of
 
 PUBLISHED, PRUNED = ("marks", "published"), ("marks", "pruned")
+SWEPT, UPTIME = ("marks", "swept"), ("marks", "uptime")
 
 
 def published(table: Table) -> dict[str, str]:
@@ -23,11 +24,24 @@ def mark_published(table: Table, versions: dict[str, str]) -> None:
 
 def take_turn_to_prune(table: Table, now: datetime, every: timedelta) -> bool:
     """Whether pruning is due, and falls to this run."""
-    item = table.get(*PRUNED)
+    return _take_turn(table, PRUNED, now, every)
+
+
+def take_turn_to_sweep(table: Table, now: datetime, every: timedelta) -> bool:
+    return _take_turn(table, SWEPT, now, every)
+
+
+def last_swept(table: Table) -> datetime | None:
+    item = table.get(*SWEPT)
+    return datetime.fromisoformat(item.data["at"]) if item else None
+
+
+def _take_turn(table: Table, mark: tuple[str, str], now: datetime, every: timedelta) -> bool:
+    item = table.get(*mark)
     if item and abs(now - datetime.fromisoformat(item.data["at"])) < every:
         return False
     try:
-        table.commit(Put(*PRUNED, {"at": now.isoformat()}, revision_of(item)))
+        table.commit(Put(*mark, {"at": now.isoformat()}, revision_of(item)))
     except ConflictError:
         return False
     return True

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from gpuradar.clock import SKEW
 from gpuradar.store.table import Put, Table
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ class Mute(BaseModel):
     until: AwareDatetime
 
     def silences(self, queued_at: datetime, now: datetime) -> bool:
-        return now < self.until or self.since <= queued_at < self.until
+        return self.since - SKEW <= now < self.until or self.since <= queued_at < self.until
 
     def put(self) -> Put:
         expires = (self.until + KEEP_ENDED).timestamp()

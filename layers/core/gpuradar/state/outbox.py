@@ -19,6 +19,7 @@ from gpuradar.store.table import ABSENT, Delete, Put, Table
 PENDING, SENT, DEAD = "outbox", "sent", "dead"
 BODIES = "state/outbox"
 KEEP_SENT = timedelta(days=90)
+LONGEST_DELAY = timedelta(hours=2)  # a `not_before` that is further off was set by a wrong clock
 
 
 class Message(BaseModel):
@@ -42,7 +43,8 @@ class Message(BaseModel):
         return f"{self.alert}#{self.destination}"
 
     def is_ready(self, now: datetime) -> bool:
-        return not (self.claim and self.claim.holds(now)) and not (self.not_before and now < self.not_before)
+        is_put_off = self.not_before and now < self.not_before <= now + LONGEST_DELAY
+        return not (self.claim and self.claim.holds(now)) and not is_put_off
 
     def data(self, **changes: Any) -> dict[str, Any]:
         return self.model_copy(update=changes).model_dump(mode="json")

@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
+LONGEST = timedelta(hours=2)  # no step takes as long, so a claim that ends later was taken by a wrong clock
+
 
 class Claim(BaseModel):
     holder: str
@@ -22,7 +24,7 @@ class Claim(BaseModel):
         return cls(holder=holder, until=until, host=socket.gethostname() if local else None, pid=os.getpid())
 
     def holds(self, now: datetime) -> bool:
-        return now < self.until and not self._process_died()
+        return timedelta() < self.until - now <= LONGEST and not self._process_died()
 
     def _process_died(self) -> bool:
         if self.host != socket.gethostname() or self.pid is None or os.name != "posix":

@@ -49,10 +49,15 @@ class SqliteTable:
         if writes:
             self._write(writes)
 
-    def sweep(self) -> None:
-        """Delete expired items, as DynamoDB does by itself."""
+    def sweep(self, until: float | None = None) -> None:
+        """Delete the items that expired before this time, or by now, as DynamoDB does by itself."""
         with self._using():
-            self._db.execute("DELETE FROM items WHERE ttl < ?", (time.time(),))
+            self._db.execute("DELETE FROM items WHERE ttl < ?", (time.time() if until is None else until,))
+
+    def renew(self, before: float, until: float) -> None:
+        """Give the items that expire before one time another."""
+        with self._using():
+            self._db.execute("UPDATE items SET ttl = ? WHERE ttl < ?", (until, before))
 
     def _select(self, condition: str, partition: str, key: str, limit: int) -> list[Item]:
         sql = f"SELECT sk, data, rev FROM items WHERE pk = ? AND {condition} ORDER BY sk LIMIT ?"

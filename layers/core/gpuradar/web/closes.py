@@ -12,7 +12,7 @@ from gpuradar.catalog.manifest import Manifest
 from gpuradar.catalog.series.reader import Series
 from gpuradar.catalog.series.updates import Scope
 from gpuradar.catalog.source import Source
-from gpuradar.catalog.versions import newest_first
+from gpuradar.catalog.versions import with_times
 from gpuradar.offers.offer import Offer
 from gpuradar.web.offer_rows import Lows, lows_of
 
@@ -48,11 +48,11 @@ def _read(source: Source, latest: Manifest, days: list[date], private: bool) -> 
     """Each day's lows in its last version. What the store has lost stays a gap."""
     closing: dict[date, str] = {}
     with suppress(CatalogError):
-        versions = (entry["version"] for entry in newest_first(source, latest))
-        version: str | None = latest["version"]
+        versions = ((time.date(), entry["version"]) for time, entry in with_times(source, latest))
+        published, version = date.max, ""
         for day in reversed(days):
-            while version and _day_of(version) > day:
-                version = next(versions, None)
+            while published > day:
+                published, version = next(versions, (date.min, ""))
             closing |= {day: version} if version else {}
     lows, offers = {}, dict[str, Offer | None]()
     for update in Series(source).replay(sorted(set(closing.values())), Scope(private=private, forgiving=True)):

@@ -25,11 +25,11 @@ class Drops(TypedDict):
 
 def advance(old: Drops | None, outbox: Outbox, providers: Container[str], now: datetime) -> Drops:
     """The drops with the alerts delivered since `old`. Each alert's body is read once."""
-    oldest = f"{now - RECENT:%Y%m%d}"
+    oldest, beyond = f"{now - RECENT:%Y%m%d}", f"{now + LATE:%Y%m%d}"  # a wrong clock's alerts must not stay on top
     after = max(oldest, f"{datetime.fromisoformat(old['read_on']) - LATE:%Y%m%d}") if old else oldest
     known = old["alerts"] if old else {}
     sent = {e.alert: e for e in outbox.sent(after) if e.kind == "price_drop" and e.provider in providers}
-    newest = sorted(alert for alert in known.keys() | sent.keys() if alert >= oldest)[-ALERTS:]
+    newest = sorted(alert for alert in known.keys() | sent.keys() if oldest <= alert < beyond)[-ALERTS:]
     alerts = {alert: known[alert] if alert in known else _read(outbox, sent[alert]) for alert in newest}
     return Drops(read_on=str(now.date()), alerts=alerts)
 

@@ -6,7 +6,7 @@ import gzip
 import json
 import zlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, TypedDict
 
 from gpuradar.catalog import layout
@@ -64,6 +64,8 @@ def advance(old: Summary | None, present: Present, blobs: BlobReader, outbox: Ou
     manifest, private = present.manifest, present.private
     if old and old["history"]["version"] > manifest["version"]:
         old = None  # the catalog was restored from a backup
+    if old and _is_misdated(old["history"], present.time.date()):
+        old = None
     parts = read_rows(blobs, gpu_files(manifest, private=private), old["parts"] if old else {})
     lows = {key: price for part in parts.values() for key, price in part["lows"].items()}
     source, today = Source(blobs, cached=False), present.time.date()
@@ -74,6 +76,12 @@ def advance(old: Summary | None, present: Present, blobs: BlobReader, outbox: Ou
         history=closes.advance(old["history"] if old else None, source, manifest, lows, today, private=private),
         drops=drops.advance(recent, outbox, present.providers, present.time) if outbox else recent,
     )
+
+
+def _is_misdated(history: closes.Closes, today: date) -> bool:
+    """Whether a wrong clock may have set its last day."""
+    days_ago = (today - date.fromisoformat(history["end"])).days
+    return days_ago < 0 or (days_ago > 1 and layout.is_restated(history["version"]))
 
 
 def pack(summary: Summary) -> bytes:

@@ -23,6 +23,7 @@ from gpuradar.store.errors import ConflictError
 ROOT = "gpuhunt/v3"
 STATE = "state/publish/gpuhunt.json"
 KEEP = timedelta(days=14)  # after an export is replaced, by default
+FAR_OFF = timedelta(days=90)  # an export that is to stay this much too long had a wrong clock, and goes with the next
 SWEPT_AT_ONCE = 4  # more than the one that a publish adds, so a backlog shrinks
 
 
@@ -43,8 +44,13 @@ class ExportState(TypedDict):
 _EMPTY = ExportState(seen="", current="", parts={}, expires={})
 
 
-def export(blobs: Blobs, manifest: Manifest, now: datetime, keep: timedelta = KEEP) -> None:
-    """Export this version unless a newer one has been, and finish whatever an earlier call left undone."""
+def export(
+    blobs: Blobs, manifest: Manifest, now: datetime, keep: timedelta = KEEP, passed: datetime | None = None
+) -> None:
+    """Export this version unless a newer one has been, and finish whatever an earlier call left undone.
+
+    Old exports expire by `passed`, the time that has surely come, if that is not `now`.
+    """
     for _ in range(ATTEMPTS):
         state = _read_state(blobs)
         pointers = {name: _pointer(blobs, name) for name in NAMES}
@@ -59,9 +65,17 @@ def export(blobs: Blobs, manifest: Manifest, now: datetime, keep: timedelta = KE
             return  # only the newer version's publisher can build them again
         for name in NAMES:
             _point(blobs, name, state["current"], *pointers[name])
-        _sweep(blobs, state, now)
+        _sweep(blobs, state, passed or now, now + keep + FAR_OFF)
         return
     raise ConflictError(f"{STATE} kept changing through {ATTEMPTS} attempts to export")
+
+
+def known_exports(blobs: Blobs) -> set[str]:
+    """The versions whose zips the state or a `version` file names. Empty while there is no state."""
+    state = _read_state(blobs)
+    if not state["current"]:
+        return set()
+    return {state["current"], *state["expires"], *(_pointer(blobs, name)[0] for name in NAMES)}
 
 
 def _advance(blobs: Blobs, manifest: Manifest, before: ExportState, lost: set[str], until: datetime) -> bool:
@@ -125,10 +139,11 @@ def _point(blobs: Blobs, name: str, version: str, found: str, tag: str | None) -
     raise ConflictError(f"{key} kept changing through {ATTEMPTS} attempts to write it")
 
 
-def _sweep(blobs: Blobs, state: ExportState, now: datetime) -> None:
+def _sweep(blobs: Blobs, state: ExportState, now: datetime, horizon: datetime) -> None:
     """Delete a few expired exports. Call it only once no `version` file is behind the current export."""
     moment = stamp(now)
     due = [version for version, end in state["expires"].items() if version < state["current"] and end <= moment]
+    due += [version for version, end in state["expires"].items() if end > stamp(horizon) and due and version < max(due)]
     due = sorted(due)[:SWEPT_AT_ONCE]
     for version in due:
         for name in NAMES:

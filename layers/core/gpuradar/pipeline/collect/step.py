@@ -114,7 +114,9 @@ def _collect(
         previous=carryover.doubts.as_reported(previous),
         memos=carryover.memos,
         cache=carryover.cache,
-        last_tried={region: str(h.last_tried) for region, h in head.regions.items() if h.last_tried},
+        last_tried={
+            region: str(h.last_tried) for region, h in head.regions.items() if h.last_tried and h.last_tried <= started
+        },
         fresh=_fresh(deployment, head, started) if only_due else frozenset(),
         progress=progress,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from gpuradar.alerts.compose import compose
@@ -38,10 +39,11 @@ def availability(deployment: Stores, provider: str, deadline: Deadline) -> int:
 
 
 def _diff(deployment: Stores, provider: str, family: str, deadline: Deadline) -> int:
-    table, now = deployment.table, deployment.clock()
+    table = deployment.table
     rules = rules_of(deployment.rules(), provider, family)
     cursors, mark = Cursors(table, provider, family), read_diffed(table)[provider, family]
-    timeline = Timeline(deployment.blobs, table, deployment.config, provider)
+    timeline = Timeline(deployment.blobs, table, deployment.config, provider, deployment.clock)
+    now = timeline.now(mark.time)
     if not mark.is_behind(timeline.head.version, rules, now):
         return 0
 
@@ -77,6 +79,7 @@ def _diff(deployment: Stores, provider: str, family: str, deadline: Deadline) ->
             version=min((cursor.version for cursor in reached), default=timeline.version),
             rules=rules_digest(rules),
             wake=min((cursor.wake for cursor in reached if cursor.wake), default=None),
+            time=max((cursor.time for cursor in reached if cursor.time), default=now.timestamp()),
             revision=mark.revision,
         )
         with suppress(ConflictError):
@@ -87,10 +90,10 @@ def _diff(deployment: Stores, provider: str, family: str, deadline: Deadline) ->
 def _advance(
     deployment: Stores, timeline: Timeline, cursors: Cursors, rule: Rule, cursor: Cursor | None, start: str
 ) -> tuple[Cursor, bool]:
-    now = deployment.clock()
+    now = timeline.now(cursor.time if cursor else None)
     version, steps = _steps(timeline, rule, cursor, start)
     if cursor and not steps:
-        if cursor.wake is None or cursor.wake > now.timestamp() or cursor.version != timeline.version:
+        if not cursor.is_due(now) or cursor.version != timeline.version:
             return cursor, False
         steps = [replace(timeline.still(cursor.version, rule.kinds), time=now)]
 
@@ -106,6 +109,7 @@ def _advance(
 
     old_blob = cursor.state if cursor else None
     moved = Cursor(version=version, fingerprint=rule.fingerprint, state=old_blob, wake=next_wake(state))
+    moved.time = steps[-1].time.timestamp()
     if state != old_state:
         moved.state = (
             documents.save(deployment.blobs, f"state/alerts/{timeline.head.provider}", state) if state else None
@@ -130,7 +134,7 @@ def _steps(timeline: Timeline, rule: Rule, cursor: Cursor | None, start: str) ->
     """The steps that the rule has yet to take, and the version that they end at."""
     if cursor is None:
         version, steps = timeline.steps_after(start, rule.kinds)
-        baseline = _before(steps[0], start) if steps else timeline.still(version, rule.kinds)
+        baseline = _before(steps[0], timeline.time_of(start)) if steps else timeline.still(version, rule.kinds)
         return version, [replace(baseline, changes=first_look(baseline.offers)), *steps]
     if cursor.retired and cursor.version <= timeline.version:  # what happened while it was away is stale news
         return timeline.version, [timeline.still(timeline.version, rule.kinds)]
@@ -140,10 +144,10 @@ def _steps(timeline: Timeline, rule: Rule, cursor: Cursor | None, start: str) ->
     return version, steps
 
 
-def _before(step: Step, version: str) -> Step:
+def _before(step: Step, time: datetime) -> Step:
     """The version that a step leads away from."""
     undone = {**step.offers, **{change.key: change.before for change in step.changes}}
-    return replace(step, time=layout.time_of(version), offers={key: offer for key, offer in undone.items() if offer})
+    return replace(step, time=time, offers={key: offer for key, offer in undone.items() if offer})
 
 
 def _load_state(blobs: BlobReader, cursors: Cursors, rule: Rule, cursor: Cursor | None) -> State | None:

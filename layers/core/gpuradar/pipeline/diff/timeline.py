@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from functools import cache, cached_property
 
 from gpuradar.alerts.steps import Snapshot, Step, changes_between
 from gpuradar.catalog import layout
 from gpuradar.catalog.files import File, read_file
+from gpuradar.clock import is_future
 from gpuradar.config.model import Config
 from gpuradar.errors import GpuradarError
 from gpuradar.offers.offer import Offer
 from gpuradar.pipeline.diff.trend import Trends
 from gpuradar.state.heads import Head, read_heads
+from gpuradar.state.uptime import Uptime, read_uptime
 from gpuradar.state.versions import Logged, read_log
 from gpuradar.store.blobs import BlobReader
 from gpuradar.store.errors import UnreachableStoreError
@@ -29,8 +32,10 @@ Kinds = tuple[str, ...]
 
 
 class Timeline:
-    def __init__(self, blobs: BlobReader, table: Table, config: Config, provider: str) -> None:
-        self._blobs, self._table, self._config = blobs, table, config
+    def __init__(
+        self, blobs: BlobReader, table: Table, config: Config, provider: str, clock: Callable[[], datetime]
+    ) -> None:
+        self._blobs, self._table, self._config, self._clock = blobs, table, config, clock
         self._heads = read_heads(table)
         self.head = self._heads.get(provider) or Head(provider=provider)
         self.version = self.head.version or ""
@@ -40,12 +45,27 @@ class Timeline:
         self.trends = Trends(blobs, provider, config.retention.history)
         self.steps_after = cache(self._steps_after)
 
+    def now(self, last_step: float | None = None) -> datetime:
+        """The clock's time, unless it has gone back and the store can tell that it is the one that is wrong."""
+        now = self._clock()
+        stored = [layout.time_of(self.version)] if self.version else []
+        stored += [datetime.fromtimestamp(last_step, UTC)] if last_step else []
+        has_gone_back = layout.is_restated(self.version) or any(is_future(time, now) for time in stored)
+        return self._uptime.believed(now) if has_gone_back else now
+
+    def time_of(self, version: str) -> datetime:
+        """The time of a step to this version: its own, unless a wrong clock made it."""
+        time, now = layout.time_of(version), self._clock()
+        if is_future(time, now):
+            return min(time, self._uptime.believed(now))
+        return self._uptime.believed(time) if layout.is_restated(version) else time
+
     def first_after(self, version: str | None) -> str:
         return next((logged.version for logged in self._log(version, 1)), self.version)
 
     def still(self, version: str, kinds: Kinds) -> Step:
         """The newest version, or one that `first_after` gave, as a step in which nothing changes."""
-        return Step(layout.time_of(version), [], self._offers(self._files[version], kinds), lambda: self._elsewhere)
+        return Step(self.time_of(version), [], self._offers(self._files[version], kinds), lambda: self._elsewhere)
 
     def _steps_after(self, version: str, kinds: Kinds) -> tuple[str, list[Step]]:
         steps: list[Step] = []
@@ -56,7 +76,7 @@ class Timeline:
                 break
             before, after = self._offers(logged.before, kinds), self._offers(logged.files, kinds)
             changes = changes_between(before, after, logged.quiet, logged.glitches)
-            steps.append(Step(layout.time_of(logged.version), changes, after, lambda: self._elsewhere))
+            steps.append(Step(self.time_of(logged.version), changes, after, lambda: self._elsewhere))
             version = logged.version
         if not steps and version < self.version:  # the log has expired, after months without a run
             return self.version, [self.still(self.version, kinds)]
@@ -80,6 +100,10 @@ class Timeline:
         if known is None or known[1] != offer:
             known = self._newest[key] = (known[0] if known else key, offer)
         return known
+
+    @cached_property
+    def _uptime(self) -> Uptime:
+        return read_uptime(self._table, self._clock())
 
     @cached_property
     def _elsewhere(self) -> list[Offer]:

@@ -17,7 +17,7 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.series.reader import Series
 from gpuradar.catalog.series.updates import Quote, Scope
 from gpuradar.catalog.source import Source
-from gpuradar.catalog.versions import newest_first, worth_reading
+from gpuradar.catalog.versions import with_times, worth_reading
 from gpuradar.errors import GpuradarError
 from gpuradar.offers.filters import Filter
 from gpuradar.store.blobs import BlobReader
@@ -60,8 +60,8 @@ class Trends:
         """By offer key: its row at `since` and each later one, with the time of its collection."""
         past, series, provider = defaultdict(list), Series(self._source), self._provider
         with suppress(GpuradarError):  # the alert goes out without it
-            listed = newest_first(self._source, self._source.latest())
-            versions = worth_reading(listed, since, lambda name, kind: (name, kind) == (provider, "gpu"), None)
+            listed = with_times(self._source, self._source.latest())
+            versions = list(worth_reading(listed, since, lambda name, kind: (name, kind) == (provider, "gpu"), None))
             versions = [*filter(series.segment_of, versions[:-MOST_WALKED]), *versions[-MOST_WALKED:]]
             for update in series.replay(versions, Scope(Filter(provider=provider), {model}, details=True)):
                 time = layout.time_of(update.collections.get(provider) or update.version)

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.rules import WATCH_PREFIX
-from gpuradar.clock import Deadline
+from gpuradar.clock import EARLIEST, Deadline, is_future
 from gpuradar.deployment.secrets import NOTIFY, redact
 from gpuradar.notify.channels import is_channel, posts_to
 from gpuradar.notify.connect import connect
@@ -24,6 +24,7 @@ from gpuradar.pipeline.notify import backlog
 from gpuradar.retries import with_backoff
 from gpuradar.state import mutes, watches
 from gpuradar.state.outbox import Message
+from gpuradar.state.uptime import read_uptime
 from gpuradar.store.claims import Claim
 from gpuradar.store.errors import ConflictError, StoreError, UnreachableStoreError
 
@@ -225,10 +226,18 @@ def _settle(deployment: Sending, messages: list[Message], error: DeliveryError, 
     delivery.errors.append(f"{first.destination}: {reason}")
     wait, postponed = min(error.retry_after or 0, LONGEST_POSTPONEMENT), delivery.postponed
     for message in reversed(messages):
-        if error.permanent or (message.attempts >= GIVE_UP_ATTEMPTS and now > message.queued_at + GIVE_UP_AFTER):
+        if message.queued_at < EARLIEST or is_future(message.queued_at, now):  # a wrong clock's, so its day starts now
+            message.queued_at = now
+        if error.permanent or _has_waited_enough(deployment, message, now):
             deployment.outbox.bury(message, reason)
             delivery.dead += 1
         else:
             deployment.outbox.postpone(message, reason, now + timedelta(seconds=wait) if wait else None)
             delivery.postponed += 1
     return delivery.postponed > postponed
+
+
+def _has_waited_enough(deployment: Sending, message: Message, now: datetime) -> bool:
+    if message.attempts < GIVE_UP_ATTEMPTS or now <= message.queued_at + GIVE_UP_AFTER:
+        return False
+    return message.queued_at < read_uptime(deployment.table, now).ago(GIVE_UP_AFTER, now)

@@ -9,13 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
 from gpuradar.catalog import layout, writer
+from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import File
 from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, decode_index, decode_manifest, encode
@@ -24,6 +25,7 @@ from gpuradar.clock import Deadline
 from gpuradar.pipeline.diff.cursors import FAMILIES
 from gpuradar.pipeline.needs import Stores
 from gpuradar.pipeline.publish import series
+from gpuradar.pipeline.publish.uptime import uptime_of
 from gpuradar.state.diffs import read_diffed
 from gpuradar.state.heads import read_heads
 from gpuradar.state.marks import take_turn_to_prune
@@ -44,6 +46,11 @@ class Removals(BaseModel):
     versions: list[str] = []  # on their way out, oldest first; their manifests have yet to be read
     keys: list[str] = []  # to delete as soon as nothing needs them
 
+    @classmethod
+    def load(cls, blobs: Blobs) -> Removals:
+        data = blobs.get(REMOVALS)
+        return cls() if data is None else cls.model_validate(decode(data, f"{blobs.location}/{REMOVALS}"))
+
     def save(self, blobs: Blobs) -> None:
         blobs.put(REMOVALS, encode(self.model_dump()), mutable=True)
 
@@ -54,25 +61,32 @@ def prune(deployment: Stores, deadline: Deadline) -> int:
     if keep is None or not take_turn_to_prune(deployment.table, now, EVERY):
         return 0
     # Before the catalog: a file that no head or diff needs now cannot enter a later version.
-    needed = set(_in_use(deployment.table))
+    needed = set(in_use(deployment.table))
     source = Source(blobs, cached=False)
     latest = source.document(layout.LATEST, decode_manifest)
-    if not (latest and (listed := _listed(source, latest))):
+    if not (latest and (listed := listed_versions(source, latest))):
         return 0
     needed |= {*_in_versions(source, latest, listed), *map(layout.index_key, latest["months"])}
 
-    data = blobs.get(REMOVALS)
-    removals = Removals() if data is None else Removals.model_validate(decode(data, f"{blobs.location}/{REMOVALS}"))
+    removals = Removals.load(blobs)
     deleted = _delete(blobs, removals, listed[0]["version"], needed, Deadline(min(MOST_SECONDS, deadline.remaining())))
     # The last of these was in force when the period began, so it stays.
-    old = [entry["version"] for entry in listed if layout.time_of(entry["version"]) <= now - keep]
+    old = list(_up_to(listed, uptime_of(deployment, now).ago(keep, now), now))
     if len(old) > 1:
         _unlist(blobs, removals, old[:-1], old[-1])
     series.trim(blobs, old[-1] if old else listed[0]["version"], now)
     return deleted
 
 
-def _in_use(table: Table) -> Iterator[str]:
+def _up_to(listed: list[IndexEntry], end: datetime, now: datetime) -> Iterator[str]:
+    """The versions published by `end`, both by their own clock and in the light of their neighbours."""
+    for entry, time in zip(listed, times_of(listed, now), strict=True):
+        if time > end or end < layout.time_of(entry["version"]) <= now:
+            return
+        yield entry["version"]
+
+
+def in_use(table: Table) -> Iterator[str]:
     """The files of each head, and of the versions that a diff or the table's copy has yet to take in."""
     diffs, copied = read_diffed(table), copied_versions(table)
     for name, head in read_heads(table).items():
@@ -82,7 +96,7 @@ def _in_use(table: Table) -> Iterator[str]:
             yield from _paths(logged.before, logged.files)
 
 
-def _listed(source: Source, latest: Manifest) -> list[IndexEntry]:
+def listed_versions(source: Source, latest: Manifest) -> list[IndexEntry]:
     """The versions in the index, oldest first."""
     listed: list[IndexEntry] = []
     for month in sorted(latest["months"]):
@@ -101,17 +115,17 @@ def _in_versions(source: Source, latest: Manifest, listed: list[IndexEntry]) -> 
     is the oldest, or the one in which the provider was switched on again.
     """
     firsts = {name: entry["version"] for entry in reversed(listed[1:]) for name in entry["changed"]}
-    yield from _files(latest)
+    yield from files_of(latest)
     for version in {listed[0]["version"], *firsts.values()}:
         if (manifest := source.document(layout.manifest_key(version), decode_manifest)) is None:
             raise CatalogError(f"no old version is deleted while the manifest of {version} is missing")
-        yield from _files(manifest)
+        yield from files_of(manifest)
 
 
 def _delete(blobs: Blobs, removals: Removals, oldest_listed: str, needed: set[str], deadline: Deadline) -> int:
     def keys_of(version: str) -> list[str]:
         with suppress(CatalogError):  # a lost manifest strands its own files, and holds up no others
-            return [layout.manifest_key(version), *_files(Source(blobs, cached=False).manifest(version))]
+            return [layout.manifest_key(version), *files_of(Source(blobs, cached=False).manifest(version))]
         return [layout.manifest_key(version)]
 
     deleted = 0
@@ -148,7 +162,7 @@ def _unlist(blobs: Blobs, removals: Removals, versions: list[str], first_kept: s
     writer.update(blobs, layout.index_key(month), later_versions)
 
 
-def _files(manifest: Manifest) -> Iterable[str]:
+def files_of(manifest: Manifest) -> Iterable[str]:
     return _paths(*(entry["files"] for entry in manifest["providers"].values()))
 
 

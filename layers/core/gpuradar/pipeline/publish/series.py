@@ -93,7 +93,7 @@ class _Draft:
         """Take in versions of one month, up to one that cannot be read. That one is left out, and ends its segment."""
         segments, taken = self.index["segments"], list[Update]()
         last = segments[-1]["last"] if segments and segments[-1]["last"] == self.index["version"] else None
-        is_new = last is None or layout.month_of(last) != layout.month_of(versions[0])
+        is_new = last is None or _months_of(last) != _months_of(versions[0])
         with suppress(CatalogError):
             walk = Walk(self._source, Scope(), last)
             for pair in walk.through(versions, whole=is_new):
@@ -106,7 +106,7 @@ class _Draft:
             segment = segments[-1]
             segment["last"] = taken[-1].version
             recent = _sorted_out(taken, lambda offer: PRIVATE * (offer.provider in walk.private) + RECENT, RECENT)
-            if segment["split"][:8] == segment["last"][:8]:
+            if segment["split"] and layout.time_of(segment["split"]).date() == layout.time_of(segment["last"]).date():
                 self._append(segment, recent)
             else:  # once a day, so that a publish rewrites one small file and not a month of each model
                 self._split(segment, recent)
@@ -177,6 +177,11 @@ class _Draft:
         if name in segment["files"]:
             self.index["retired"][format.key_of(segment, name)] = stamp(self._now)
             del segment["files"][name]
+
+
+def _months_of(version: str) -> tuple[str, int]:
+    """The month of its id, and that of its time. While ids are ahead of the clock, only the second moves on."""
+    return layout.month_of(version), layout.time_of(version).month
 
 
 def _sorted_out(updates: Iterable[Update], name_of: Callable[[Offer], str], rest: str) -> dict[str, list[Update]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,12 @@ from gpuradar.catalog import layout, writer
 from gpuradar.catalog.exports import published
 from gpuradar.catalog.manifest import Entry, Manifest
 from gpuradar.catalog.privacy import is_private
-from gpuradar.clock import Deadline, stamp
+from gpuradar.clock import Deadline, is_future, stamp
 from gpuradar.config.model import Config
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline.needs import Stores
 from gpuradar.pipeline.publish import series
+from gpuradar.pipeline.publish.uptime import uptime_of
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state import marks
 from gpuradar.state.heads import Head, Health, read_heads
@@ -38,13 +40,15 @@ def publish(
     A series that is far behind catches up until `deadline`, and goes on at the next tick.
     """
     blobs, table = deployment.blobs, deployment.table
+    now = deployment.clock()
+    uptime, keep = uptime_of(deployment, now), deployment.config.retention.exports
     manifest = writer.publish(blobs, lambda: _entries(deployment.config, read_heads(table)), deployment.clock())
-    writer.update(blobs, layout.STATUS, lambda _: _status(deployment.config, read_heads(table)))
+    writer.update(blobs, layout.STATUS, lambda _: _status(deployment.config, read_heads(table), deployment.clock()))
     if manifest is None:
         return None
     # After the catalog, which a fault here must not hold back, and before the mark, so that the next tick tries again.
     faults: list[GpuradarError] = []
-    export = partial(published.export, blobs, manifest, deployment.clock(), deployment.config.retention.exports)
+    export = partial(published.export, blobs, manifest, uptime.believed(now), keep, uptime.passed(keep, now))
     finished = [
         _attempt("gpuhunt export", export, manifest, faults),
         _extend_series(deployment, deadline, warn),
@@ -93,24 +97,28 @@ def _versions(providers: Mapping[str, Entry]) -> dict[str, str]:
     return {name: entry["version"] for name, entry in providers.items()}
 
 
-def _status(config: Config, heads: Mapping[str, Head]) -> dict[str, Any]:
+def _status(config: Config, heads: Mapping[str, Head], now: datetime) -> dict[str, Any]:
     providers = {}
     for name, head in heads.items():
         if name in PROVIDERS and not config.is_switched_off(name):
             regions = {} if is_private(name) else head.regions
-            providers[name] = _health(head) | {
+            providers[name] = _health(head, now) | {
                 "version": head.version,
                 "every": int(config.every(name).total_seconds()),
-                "regions": {region: _health(health) for region, health in regions.items()},
+                "regions": {region: _health(health, now) for region, health in regions.items()},
             }
     return {"providers": providers}
 
 
-def _health(health: Health) -> dict[str, Any]:
+def _health(health: Health, now: datetime) -> dict[str, Any]:
     """The status's fields. They hold no error text, since the file may be public and an error can name an account."""
+
+    def known(time: datetime | None) -> str | None:
+        return stamp(time) if time and not is_future(time, now) else None
+
     return {
-        "last_check": stamp(health.last_check) if health.last_check else None,
-        "last_success": stamp(health.last_success) if health.last_success else None,
+        "last_check": known(health.last_check),
+        "last_success": known(health.last_success),
         "failures": health.failures,
         "offers": health.offers,
     }

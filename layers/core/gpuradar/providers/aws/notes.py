@@ -42,4 +42,5 @@ class Absences:
         if not absent:
             self._since.pop(key, None)
             return False
-        return self._now - datetime.fromisoformat(self._since.setdefault(key, stamp(self._now))) < CLOSED_AFTER
+        self._since[key] = min(self._since.get(key, stamp(self._now)), stamp(self._now))
+        return self._now - datetime.fromisoformat(self._since[key]) < CLOSED_AFTER

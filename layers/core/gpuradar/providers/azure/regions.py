@@ -26,7 +26,7 @@ def discover(context: Context) -> set[str]:
     """The public regions that Azure prices today; none if it was asked lately, or if none could be wanted."""
     if context.regions is not None and not any(map(_is_pattern, context.regions)):
         return set()
-    asked_lately = context.cache.get("regions_at", "") > stamp(context.now - DISCOVERY_INTERVAL)
+    asked_lately = stamp(context.now - DISCOVERY_INTERVAL) < context.cache.get("regions_at", "") <= stamp(context.now)
     if asked_lately or context.http.deadline.passed():
         return set()
     names = (row.get("armRegionName") for row in retail.rows(context.http, _COMMON_SIZES) if isinstance(row, dict))
