@@ -328,7 +328,9 @@ Resources:
         Statement:
           - Effect: Allow
             Action: [s3:GetObject]
-            Resource: !Sub ${Bucket.Arn}/config/gpuradar.yaml
+            Resource:
+              - !Sub ${Bucket.Arn}/config/gpuradar.yaml
+              - !Sub ${Bucket.Arn}/state/publish/config.yaml  # stands in for a damaged one
           # Without this, S3 answers 403 for a missing key. A prefix condition would not count for that.
           - Effect: Allow
             Action: s3:ListBucket
@@ -350,13 +352,21 @@ Resources:
         Statement:
           - Effect: Allow
             Action: [s3:PutObject]
-            Resource: !Sub ${Bucket.Arn}/state/outbox/*
+            Resource:
+              - !Sub ${Bucket.Arn}/state/outbox/*
+              - !Sub ${Bucket.Arn}/state/damaged/*
+          # To tell a provider's first collection from one whose head the table has lost.
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource:
+              - !Sub ${Bucket.Arn}/catalog/latest.json
+              - !Sub ${Bucket.Arn}/catalog/manifests/*
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:PutItem]
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: [heads, leases, mirrors, outbox]
+                dynamodb:LeadingKeys: [heads, leases, mirrors, outbox, damage]
           - Effect: Allow
             Action: [dynamodb:DeleteItem]
             Resource: !GetAtt Table.Arn
@@ -377,23 +387,27 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          # The past is for an alert's trend, and for rebuilding a rule's state.
           - Effect: Allow
             Action: [s3:GetObject]
             Resource:
-              - !Sub ${Bucket.Arn}/catalog/offers/*
+              - !Sub ${Bucket.Arn}/catalog/*
               - !Sub ${Bucket.Arn}/private/offers/*
+              - !Sub ${Bucket.Arn}/private/series/*
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
             Resource: !Sub ${Bucket.Arn}/state/alerts/*
           - Effect: Allow
             Action: [s3:PutObject]
-            Resource: !Sub ${Bucket.Arn}/state/outbox/*
+            Resource:
+              - !Sub ${Bucket.Arn}/state/outbox/*
+              - !Sub ${Bucket.Arn}/state/damaged/*
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:Query]
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: [heads, diffs, "versions#*", "cursors#*"]
+                dynamodb:LeadingKeys: [heads, diffs, "versions#*", "cursors#*", damage]
           - Effect: Allow
             Action: [dynamodb:GetItem]  # the uptime, after a clock has gone back
             Resource: !GetAtt Table.Arn
@@ -405,7 +419,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: [diffs, outbox]
+                dynamodb:LeadingKeys: [diffs, outbox, damage]
 
   PlanFunction:
     Type: AWS::Serverless::Function
@@ -606,12 +620,6 @@ Resources:
               Condition:
                 ForAllValues:StringLike:
                   dynamodb:LeadingKeys: ["cursors#*#prices"]
-            # For the trend in an alert.
-            - Effect: Allow
-              Action: [s3:GetObject]
-              Resource:
-                - !Sub ${Bucket.Arn}/catalog/*
-                - !Sub ${Bucket.Arn}/private/series/*
 
   DiffAvailabilityFunction:
     Type: AWS::Serverless::Function
@@ -671,7 +679,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [sent, dead]
+                  dynamodb:LeadingKeys: [sent, dead, damage]
             - Effect: Allow
               Action: [dynamodb:Query]
               Resource: !GetAtt Table.Arn
@@ -743,7 +751,19 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [marks]
+                  dynamodb:LeadingKeys: [marks, outbox]
+            # Setting damage aside, and telling of it.
+            - Effect: Allow
+              Action: [s3:PutObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/state/damaged/*
+                - !Sub ${Bucket.Arn}/state/outbox/*
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [damage]
             # For `retention.versions` and the sweep: what is still in use, and deleting the rest.
             - Effect: Allow
               Action: [dynamodb:Query]
@@ -754,6 +774,7 @@ Resources:
             - Effect: Allow
               Action: [s3:DeleteObject]
               Resource:
+                - !Sub ${Bucket.Arn}/catalog/latest.json  # a corrupt one, if no manifest is left to replace it
                 - !Sub ${Bucket.Arn}/catalog/index/*
                 - !Sub ${Bucket.Arn}/catalog/manifests/*
                 - !Sub ${Bucket.Arn}/catalog/offers/*

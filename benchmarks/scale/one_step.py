@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from benchmarks.one_reader import _peak_megabytes
-from gpuradar.config.loader import load_stored
+from gpuradar.config.stored import load_stored
 from gpuradar.deployment.model import SQLITE_FILE, Deployment
 from gpuradar.store.dynamodb import DynamoTable
 from gpuradar.store.folder import FolderBlobs

@@ -14,7 +14,9 @@ from gpuradar.catalog.exports.gpuhunt import NAMES
 from gpuradar.catalog.reader import Catalog
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline.publish import is_behind, publish
+from gpuradar.pipeline.publish.pruning import EVERY
 from gpuradar.state.heads import read_heads
+from gpuradar.state.marks import take_turn_to_check
 from gpuradar.store.errors import StoreError
 from tests.support.faults import Killed, Tap, restorer
 from tests.support.offers import gpu
@@ -57,9 +59,10 @@ def prices(stack, version=None):
 def watch(stack):
     """Publishes, and returns the keys that were read and the writes that were made."""
     tap, reads = Tap(), []
+    take_turn_to_check(stack.table, stack.clock(), EVERY)  # the daily look for damage reads everything
     tapped = tap.on(stack)
     tapped.blobs.get = lambda key: reads.append(key) or stack.blobs.get(key)
-    publish(tapped)
+    publish(tapped, scheduled=True)
     return reads, [effect for effect in tap.effects if "gpuhunt/" in effect]
 
 

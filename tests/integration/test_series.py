@@ -13,7 +13,6 @@ import pytest
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Step, changes_between, first_look, snapshot
 from gpuradar.backtest.engine import backtest
-from gpuradar.backtest.steps import from_catalog
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.reader import Catalog
@@ -21,6 +20,7 @@ from gpuradar.catalog.series.format import INDEX, key_of
 from gpuradar.catalog.source import Source
 from gpuradar.clock import Deadline
 from gpuradar.offers.offer import cheapest_first, unit_price
+from gpuradar.pipeline.diff.past import from_catalog
 from gpuradar.pipeline.plan import plan
 from gpuradar.pipeline.publish import publish, series
 from gpuradar.pipeline.publish.pruning import prune

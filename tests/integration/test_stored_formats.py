@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 
 from gpuradar import Catalog
-from gpuradar.config.loader import load_stored
+from gpuradar.config.stored import load_stored
 from gpuradar.deployment.model import SQLITE_FILE
 from gpuradar.offers.offer import cheapest_first
 from gpuradar.pipeline.run import run

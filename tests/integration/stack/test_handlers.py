@@ -24,6 +24,8 @@ from gpuradar.lambdas import flow, gauges, runtime
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import read_head
 from gpuradar.store import documents
+from gpuradar.store.errors import StoreError
+from gpuradar.store.table import Delete
 from tests.support import roles
 from tests.support.lambdas import lambda_context
 from tests.support.pipeline import Clock
@@ -117,6 +119,35 @@ def test_every_slash_command_and_a_watch_s_alert_stay_within_the_roles(call, sta
     for text in ("unmute drops", "unwatch all"):
         call("SlashAnswer", run=next(RUNS), text=text)
     assert [rule.name for rule in stack.deployment().rules()] == ["drops", "stock"]
+
+
+def test_damage_is_mended_and_told_once_within_the_roles(call, stack, cloud):
+    blobs = stack.blobs()
+    stack.secrets().put("lambdalabs", "LAMBDA_API_KEY", "sample-key")
+    cloud.stock["gpu_8x_h100_sxm5"] = ["us-west-3"]
+    for scale in ("1", "0.95"):
+        cloud.spot_scale["p4d.24xlarge"] = Decimal(scale)
+        tick(call, providers=["aws", "lambdalabs"])
+    current = read_head(stack.deployment().table, "aws").entry["files"]["gpu"]["path"]
+    derived = ("state/alerts/", "state/collect/", "state/publish/g", "catalog/index/", layout.LATEST, "site/")
+    for key in [current, STORED, *(key for prefix in derived for key, _ in blobs.list(prefix))]:
+        blobs.put(key, b"")
+    cloud.slack.clear()
+    cloud.spot_scale["p4d.24xlarge"] = Decimal("0.88")
+    cloud.stock["gpu_8x_h100_sxm5"] = ["us-west-3", "us-east-1"]
+    assert [tick(call, providers=["aws", "lambdalabs"]) for _ in range(2)] == [2, 1]
+    assert [word in str(m) for word, m in zip(["12%", "us-east-1", "was damaged"], cloud.slack, strict=True)] == [
+        True
+    ] * 3
+
+
+def test_a_collection_refuses_to_start_afresh_where_the_table_has_lost_a_head(call, stack, cloud):
+    tick(call, providers=["aws"])
+    stack.deployment().table.commit(Delete("heads", "aws"))
+    for function in ("CollectAws", "Publish"):
+        with pytest.raises(StoreError, match=r"lost its record of aws\. `gpuradar repair`"):
+            call(function, run=next(RUNS))
+    assert "aws" in json.loads(stack.blobs().get(layout.LATEST))["providers"]
 
 
 def test_a_retried_collection_still_leads_to_the_diffs_and_an_unchanged_one_does_not(call):

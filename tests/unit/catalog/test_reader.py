@@ -128,11 +128,12 @@ def test_a_version_that_cannot_be_found_says_why(store, past, when, error, messa
         Catalog(store.folder, when)
 
 
-def test_an_index_that_lags_loses_no_version_and_a_missing_old_one_is_an_error(store, past):
-    store.blobs.delete(layout.index_key("2025-12"))
-    assert [entry["version"] for entry in Catalog(store.folder).versions()] == past
-    store.blobs.delete(layout.index_key("2025-10"))
-    with pytest.raises(CatalogError, match=r"2025-10\.json is missing"):
+def test_an_index_that_lags_or_is_lost_costs_a_reader_no_version(store, past):
+    for month in ("2025-12", "2025-10"):
+        store.blobs.delete(layout.index_key(month))
+        assert [entry["version"] for entry in Catalog(store.folder).versions()] == past
+    store.blobs.delete(layout.manifest_key(past[0]))
+    with pytest.raises(CatalogError, match=r"2025-10\.json is missing or corrupt: `gpuradar repair`"):
         Catalog(store.folder).versions()
 
 

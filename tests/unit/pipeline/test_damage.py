@@ -14,14 +14,14 @@ RULES = "rules: [{name: drops, match: {gpu_name: A100}}, {name: new, when: new_o
 
 @pytest.mark.parametrize("kind", ["gpu", "cpu"])
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"junk")])
-def test_a_damaged_current_file_is_collected_anew_with_one_notice(gpuradar, cloud, kind, damage):
+def test_a_damaged_current_file_comes_back_with_one_notice(gpuradar, cloud, kind, damage):
     Path("gpuradar.yaml").write_text(RULES)
     gpuradar(*RUN)
     before = gpuradar("query", "--json").json
     damage(next(Path(f".gpuradar/catalog/offers/aws/{kind}").rglob("*.gz")))
 
     mended = gpuradar(*RUN)
-    assert (mended.code, mended.out.count("collected anew"), "newly offered" in mended.out) == (0, 1, False)
+    assert (mended.code, mended.out.count("The store was damaged"), "newly offered" in mended.out) == (0, 1, False)
     assert [offer["price"] for offer in gpuradar("query", "--json").json] == [offer["price"] for offer in before]
     cloud.spot_scale["p4d.24xlarge"] = Decimal("0.8")
     assert "down 20%" in gpuradar(*RUN).out
@@ -34,11 +34,3 @@ def test_a_missing_file_stays_pointed_at_while_the_provider_fails(gpuradar, clou
     assert gpuradar(*RUN).code == 1
     shutil.move("aside", ".gpuradar/catalog/offers")
     assert gpuradar("query", "--gpu", "A100", "--json").json
-
-
-def test_a_corrupt_latest_names_a_remedy_that_works(gpuradar, cloud):
-    gpuradar(*RUN)
-    Path(".gpuradar/catalog/latest.json").write_text("{")
-    assert "catalog/manifests" in gpuradar(*RUN).err
-    shutil.copy(max(Path(".gpuradar/catalog/manifests").iterdir()), ".gpuradar/catalog/latest.json")
-    assert gpuradar(*RUN).code == 0

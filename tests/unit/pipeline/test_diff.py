@@ -1,7 +1,6 @@
 import pytest
 
 from gpuradar.clock import Deadline
-from gpuradar.errors import GpuradarError
 from gpuradar.pipeline import diff
 from gpuradar.pipeline.diff import cursors
 from gpuradar.pipeline.diff.timeline import MOST_STEPS
@@ -229,17 +228,10 @@ def test_rules_that_a_deadline_cut_off_are_picked_up_by_the_next_tick(team):
     assert names(team.diff()) == ["hopper", "stock"]
 
 
-def test_one_rules_damaged_state_is_named_and_does_not_silence_the_others(team):
+def test_a_rules_damaged_state_is_rebuilt_and_repeats_nothing(team):
     team.configure(STOCK, HOPPER).see([IN, H100._replace(availability="unavailable")])
-    damaged = team.state_file("in_stock#stock")
-    damaged.write_bytes(b"junk")
-    team.collect([IN, H100])
-    with pytest.raises(GpuradarError, match=f"{damaged.name} is corrupt"):
-        team.diff()
-    assert names(queued(team.live)) == ["stock", "hopper"]
-
-    damaged.unlink()
-    assert [(alert.rule, alert.already) for alert in team.diff()] == [("hopper", False), ("stock", True)]
+    team.state_file("in_stock#stock").write_bytes(b"junk")
+    assert team.see([IN._replace(price=IN.price + 1), H100]) == ["hopper"]
     assert not team.is_behind()
 
 

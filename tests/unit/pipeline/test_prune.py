@@ -5,7 +5,6 @@ from itertools import count
 import pytest
 
 from gpuradar.catalog import layout
-from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.reader import Catalog
 from gpuradar.clock import Deadline
 from gpuradar.config.loader import parse
@@ -205,14 +204,13 @@ def test_a_crash_at_any_point_harms_no_listed_version_and_strands_nothing(stack,
     assert point > 10
 
 
-def test_nothing_is_deleted_while_a_kept_version_cannot_be_read(stack, give):
+def test_a_kept_version_that_is_lost_costs_the_others_no_file(stack, give):
     made = [give(stack, price) for price in (10, 11, 12)]
     prune(stack)
     stack.blobs.delete(layout.manifest_key(made[1]))
-    before = stored(stack)
-    with pytest.raises(CatalogError, match=f"the manifest of {made[1]} is missing"):
-        prune(stack)
-    assert stored(stack) == before
+    prune(stack)
+    assert layout.manifest_key(made[0]) not in stored(stack)
+    assert Catalog(stack.blobs, made[2]).query()
 
 
 @pytest.mark.parametrize(("given", "words"), [("0", "shortest"), ("12m", "shortest"), ("365", "no unit")])

@@ -26,12 +26,20 @@ def kind_of(offer: Offer) -> str:
     return "gpu" if offer.has_accelerator else "cpu"
 
 
-def write_file(blobs: Blobs, path: str, offers: Sequence[Offer], unless: File | None = None) -> File:
-    """Write the offers and return the file's record. If `unless` already holds these very bytes, only return it."""
+def pack(offers: Sequence[Offer]) -> bytes:
+    """The file of these offers. Equal offers make equal bytes."""
     import gzip  # readers do without it, and start sooner
 
-    data = gzip.compress(rows.encode(sorted(offers, key=cheapest_first)).encode(), compresslevel=6, mtime=0)
-    sha256 = hashlib.sha256(data).hexdigest()
+    return gzip.compress(rows.encode(sorted(offers, key=cheapest_first)).encode(), compresslevel=6, mtime=0)
+
+
+def is_file_of(file: File, offers: Sequence[Offer]) -> bool:
+    return len(offers) == file["rows"] and hashlib.sha256(pack(offers)).hexdigest() == file["sha256"]
+
+
+def write_file(blobs: Blobs, path: str, offers: Sequence[Offer], unless: File | None = None) -> File:
+    """Write the offers and return the file's record. If `unless` already holds these very bytes, only return it."""
+    sha256 = hashlib.sha256(data := pack(offers)).hexdigest()
     if unless and unless["sha256"] == sha256:
         return unless
     blobs.put(path, data)

@@ -69,7 +69,10 @@ def decode_manifest(data: bytes, where: str) -> Manifest:
 
 
 def decode_index(data: bytes, where: str) -> list[IndexEntry]:
-    document = decode(data, where)
+    return index_entries(decode(data, where), where)
+
+
+def index_entries(document: Any, where: str) -> list[IndexEntry]:
     check(document, {"versions": is_a(list)}, where, "it")
     versions: list[IndexEntry] = document["versions"]
     for entry in versions:

@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.dating import Dated, dated
-from gpuradar.catalog.errors import CatalogError
+from gpuradar.catalog.errors import CatalogError, NewerFormatError
 from gpuradar.catalog.manifest import IndexEntry, Manifest, decode_index, index_entry
 from gpuradar.catalog.source import Source
 from gpuradar.clock import stamp, utcnow
@@ -98,11 +98,13 @@ def worth_reading(
 
 
 def in_force(source: Source, moment: datetime) -> Manifest:
+    """The version in force at that time or, with a warning, the one before it if that is lost."""
     latest = source.latest()
     if layout.time_of(latest["version"]) <= moment and not layout.is_restated(latest["version"]):
         return latest
     for _, entry in with_times(source, latest, moment):
-        return source.manifest(entry["version"])
+        if manifest := intact(source, entry["version"]):
+            return manifest
     first, _ = [*with_times(source, latest)][-1]
     raise CatalogError(f"{source.location} has no version as old as {stamp(moment)}: its first is of {stamp(first)}")
 
@@ -112,21 +114,47 @@ def _in_months(source: Source, latest: Manifest, months: list[str]) -> Iterator[
         yield from reversed(_month(source, latest, month))
 
 
+def intact(source: Source, version: str) -> Manifest | None:
+    """A listed version's manifest, or None and a warning if it is lost."""
+    try:
+        return source.manifest(version)
+    except NewerFormatError:
+        raise
+    except CatalogError:
+        source.warn(f"version {version} is left out, as its manifest is missing or corrupt: see `gpuradar repair`")
+        return None
+
+
 def _month(source: Source, latest: Manifest, month: str) -> list[IndexEntry]:
-    key = layout.index_key(month)
-    listed = source.document(key, decode_index)
-    if month != layout.month_of(latest["version"]):
-        if not listed:
-            raise CatalogError(f"{source.location}/{key} is missing or empty")
-        return listed
+    """A month's versions. What its index lacks is found by following `previous`."""
     # The index is written after `latest`, and a CDN keeps each for its own minute, so either may be ahead.
-    known = [entry for entry in listed or () if entry["version"] <= latest["version"]]
-    last, manifest = known[-1]["version"] if known else "", latest
-    unlisted = []
-    while manifest["version"] > last:
-        unlisted.append(index_entry(manifest))
-        previous = manifest["previous"]
-        if not previous or not last < previous < manifest["version"] or layout.month_of(previous) != month:
-            break
-        manifest = source.manifest(previous)
+    known = [entry for entry in _indexed(source, month) if entry["version"] <= latest["version"]]
+    is_current = month == layout.month_of(latest["version"])
+    if known and not is_current:
+        return known
+    try:
+        manifest = latest
+        if not is_current:
+            following = min(later for later in [*latest["months"], layout.month_of(latest["version"])] if later > month)
+            manifest = source.manifest(_month(source, latest, following)[0]["version"])
+        last = known[-1]["version"] if known else ""
+        unlisted = [index_entry(manifest)] if is_current and manifest["version"] > last else []
+        while (previous := manifest["previous"]) and last < previous < manifest["version"]:
+            if layout.month_of(previous) != month:
+                break
+            unlisted.append(index_entry(manifest := source.manifest(previous)))
+    except NewerFormatError:
+        raise
+    except (CatalogError, IndexError):
+        where = f"{source.location}/{layout.index_key(month)}"
+        raise CatalogError(f"{where} is missing or corrupt: `gpuradar repair` rebuilds it") from None
     return known + unlisted[::-1]
+
+
+def _indexed(source: Source, month: str) -> list[IndexEntry]:
+    try:
+        return source.document(layout.index_key(month), decode_index) or []
+    except NewerFormatError:
+        raise
+    except CatalogError:
+        return []

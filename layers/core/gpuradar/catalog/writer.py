@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.dating import is_misdated
-from gpuradar.catalog.errors import CatalogError, NewerFormatError
+from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import KINDS, File, kind_of, write_file
-from gpuradar.catalog.manifest import Entry, Manifest, decode, decode_manifest, encode, index_entry
+from gpuradar.catalog.manifest import Entry, Manifest, decode, decode_manifest, encode, index_entries, index_entry
+from gpuradar.catalog.series.format import INDEX as SERIES_INDEX
 from gpuradar.clock import stamp
 from gpuradar.offers.offer import Offer
 from gpuradar.store.blobs import Blobs
 from gpuradar.store.errors import ConflictError
 
 ATTEMPTS = 10
+MANIFESTS, INDEXES = "catalog/manifests/", "catalog/index/"
 
 
 def write_offers(
@@ -47,15 +50,28 @@ def write_offers(
     return Entry(version=version, collected_at=stamp(now), rows=len(offers), files=files, private=private)
 
 
-def publish(blobs: Blobs, read_entries: Callable[[], Mapping[str, Entry]], now: datetime) -> Manifest | None:
-    """Make the providers' current entries the latest version, unless they already are, and return that version."""
+def publish(
+    blobs: Blobs,
+    read_entries: Callable[[], Mapping[str, Entry]],
+    now: datetime,
+    stays: Callable[[str], bool] = lambda provider: False,
+) -> Manifest | None:
+    """Make the providers' current entries the latest version, unless they already are, and return that version.
+
+    A provider with no entry leaves, unless it `stays`. Raises CatalogError if latest.json or its index is damaged.
+    """
     for _ in range(ATTEMPTS):
         data, tag = blobs.get_tagged(layout.LATEST)
-        latest = None if data is None else _latest(blobs, data)
+        latest = None if data is None else decode_manifest(data, f"{blobs.location}/{layout.LATEST}")
         if latest:
             _index(blobs, latest)  # its publisher may have died before this step
+        elif any(blobs.list(INDEXES)) or any(blobs.list(SERIES_INDEX)) or _has_successor(blobs):
+            # Starting afresh would cut the chain to the earlier versions.
+            raise CatalogError(f"{blobs.location}/{layout.LATEST} is missing")
         # Read after `latest`, so that they are at least as new as whatever that was built from.
-        manifest = _successor(latest, read_entries(), now)
+        entries = dict(read_entries())
+        entries |= {n: e for n, e in (latest["providers"] if latest else {}).items() if n not in entries and stays(n)}
+        manifest = _successor(latest, entries, now)
         if manifest is None:
             return latest
         blobs.put(layout.manifest_key(manifest["version"]), encode(manifest))
@@ -84,14 +100,27 @@ def update(blobs: Blobs, key: str, change: Callable[[Any], dict[str, Any]]) -> d
     raise ConflictError(f"{key} kept changing through {ATTEMPTS} attempts to write it")
 
 
-def _latest(blobs: Blobs, data: bytes) -> Manifest:
-    try:
-        return decode_manifest(data, f"{blobs.location}/{layout.LATEST}")
-    except NewerFormatError:
-        raise
-    except CatalogError as error:
-        # Starting afresh would cut the chain to the earlier versions.
-        raise CatalogError(f"{error}. Copy the newest file in catalog/manifests over it.") from None
+def changed_kinds(old: Mapping[str, Entry], new: Mapping[str, Entry]) -> dict[str, list[str]]:
+    """By provider, the kinds of file that differ."""
+    changed = {
+        name: [kind for kind in KINDS if _file(old, name, kind) != _file(new, name, kind)]
+        for name in sorted(old.keys() | new.keys())
+    }
+    return {name: kinds for name, kinds in changed.items() if kinds}
+
+
+def starts_month(manifest: Manifest, month: str) -> bool:
+    """Whether this is the month's first version, so that its index may not have been written yet."""
+    return layout.month_of(manifest["version"]) == month != layout.month_of(manifest["previous"] or "")
+
+
+def _has_successor(blobs: Blobs) -> bool:
+    """Whether some manifest was built on a published one. First publishes that died leave none such."""
+    for key, _ in blobs.list(MANIFESTS):
+        with suppress(CatalogError):
+            if decode_manifest(blobs.get(key) or b"", key)["previous"]:
+                return True
+    return False
 
 
 def _successor(latest: Manifest | None, entries: Mapping[str, Entry], now: datetime) -> Manifest | None:
@@ -101,17 +130,13 @@ def _successor(latest: Manifest | None, entries: Mapping[str, Entry], now: datet
         return None
     previous = latest["version"] if latest else None
     version = layout.new_version(now, previous)
-    changed = {
-        name: [kind for kind in KINDS if _file(old, name, kind) != _file(new, name, kind)]
-        for name in sorted(old.keys() | new.keys())
-    }
     return Manifest(
         format=layout.FORMAT,
         version=version,
         previous=previous,
         published_at=stamp(layout.time_of(version)),
         months=sorted({*(latest["months"] if latest else ()), layout.month_of(version)}),
-        changed={name: kinds for name, kinds in changed.items() if kinds},
+        changed=changed_kinds(old, new),
         providers=new,
     )
 
@@ -121,8 +146,13 @@ def _file(entries: Mapping[str, Entry], provider: str, kind: str) -> File | None
 
 
 def _index(blobs: Blobs, manifest: Manifest) -> None:
+    key = layout.index_key(month := layout.month_of(manifest["version"]))
+
     def add(index: Any) -> dict[str, Any]:
-        versions = {known["version"]: known for known in [*(index["versions"] if index else ()), index_entry(manifest)]}
+        listed = index_entries(index, f"{blobs.location}/{key}") if index else []
+        if not listed and (index or not starts_month(manifest, month)):
+            raise CatalogError(f"{blobs.location}/{key} is missing or empty")
+        versions = {known["version"]: known for known in [*listed, index_entry(manifest)]}
         return {"versions": [versions[version] for version in sorted(versions)]}
 
-    update(blobs, layout.index_key(layout.month_of(manifest["version"])), add)
+    update(blobs, key, add)

@@ -23,6 +23,7 @@ COMMANDS = {
         "collect": "Write one provider's offers, as they are now, in gpuhunt's CSV columns. Uses no store.",
         "status": "Show each provider's state, the watches and mutes from Slack, and any message that has not been "
         "delivered.",
+        "repair": "Check every file and item of a store, rebuild what is damaged, and say what was lost.",
         "secret": "Keep a provider's key, or a destination's secret, in a deployed stack.",
     },
     "Read the catalog": {

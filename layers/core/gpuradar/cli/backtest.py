@@ -11,7 +11,6 @@ from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.rules import Rule
 from gpuradar.backtest import engine
 from gpuradar.backtest.history_csv import read_history
-from gpuradar.backtest.steps import from_catalog, from_readings
 from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
@@ -23,6 +22,7 @@ from gpuradar.config.loader import find_file
 from gpuradar.errors import InputError
 from gpuradar.inputs.values import moment
 from gpuradar.notify.text import plain
+from gpuradar.pipeline.diff.past import from_catalog, from_readings
 from gpuradar.wording import counted
 
 WEEK = timedelta(weeks=1)

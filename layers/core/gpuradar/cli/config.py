@@ -10,8 +10,9 @@ from gpuradar.cli.deployments import need_stack, open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, note, print_json, say, warn
 from gpuradar.config.advice import advice
-from gpuradar.config.loader import DEFAULT_FILE, MAX_BYTES, STORED, find_file, parse
+from gpuradar.config.loader import DEFAULT_FILE, MAX_BYTES, find_file, parse
 from gpuradar.config.model import Config
+from gpuradar.config.stored import push as push_text
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
 from gpuradar.inputs.text import read_text
@@ -70,7 +71,7 @@ def push(
     settings = parse(text, str(path))
     deployment = need_stack(store, stack, "A local run reads the file itself.").deployment(settings)
     _warn(deployment)
-    deployment.blobs.put(STORED, text.encode(), mutable=True)
+    push_text(deployment.blobs, text)
     say(f"Pushed {path}: {counted(len(settings.rules), 'rule')}, in force from the next tick.")
 
 

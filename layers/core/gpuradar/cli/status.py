@@ -1,7 +1,7 @@
 """gpuradar status"""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,8 +9,11 @@ from gpuradar.cli import dead_letters
 from gpuradar.cli.deployments import find_stack, open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, age, print_json, print_table, say, warn
+from gpuradar.deployment.model import Deployment
+from gpuradar.errors import GpuradarError
 from gpuradar.pipeline import status as providers
 from gpuradar.pipeline.status import ProviderStatus
+from gpuradar.repair import whole
 from gpuradar.state import mutes, watches
 from gpuradar.state.mutes import Mute
 from gpuradar.state.outbox import Message
@@ -18,6 +21,7 @@ from gpuradar.state.watches import StoredWatch
 from gpuradar.wording import counted, moment
 
 REGIONS_SHOWN = 5
+DAMAGE_SHOWN = 20
 
 
 def status(
@@ -34,16 +38,18 @@ def status(
         one.check = checks.get(one.provider)
     waiting, dead = deployment.outbox.waiting(), deployment.outbox.dead()
     watched, muted = watches.stored(deployment.table), mutes.in_force(deployment.table, deployment.clock())
+    damaged = _damage(deployment)
 
     if as_json:
         messages = {"waiting": waiting, "dead_letters": dead}
         summaries = {name: list(map(dead_letters.summary, entries)) for name, entries in messages.items()}
         slack = {"watches": list(map(_watch_summary, watched)), "mutes": [mute.model_dump() for mute in muted]}
-        print_json({"providers": list(map(asdict, found)), **summaries, **slack})
+        print_json({"providers": list(map(asdict, found)), **summaries, **slack, "damage": damaged})
     else:
         _print_providers(found)
         _print_slack(watched, muted)
         _print_messages(waiting, dead)
+        _print_damage(damaged)
     if (deployed := find_stack(store, stack)) and (warning := deployed.alarm_warning()):
         warn(warning)
     if passed := [one.ok for one in checks.values()]:
@@ -106,3 +112,29 @@ def _print_messages(waiting: list[Message], dead: list[Message]) -> None:
     if dead:
         say(f"\n{counted(len(dead), 'dead letter')}. Mend the cause, then run `gpuradar dead-letters resend`:", "red")
         dead_letters.print_entries(dead)
+
+
+def _damage(deployment: Deployment) -> list[dict[str, Any]]:
+    """What is damaged now, which has no outcome yet, and then what was dealt with lately."""
+    found: list[dict[str, Any]] = []
+    try:
+        for one in whole.present(deployment):
+            found.append({"subject": one.subject, "problem": one.problem, "outcome": None, "at": None})
+    except GpuradarError as error:
+        warn(f"the store could not be checked for damage: {error}")
+    return found + [one.model_dump(exclude={"provider"}) for one in reversed(whole.recent(deployment))]
+
+
+def _print_damage(damaged: list[dict[str, Any]]) -> None:
+    now = [f"{one['subject']} {one['problem']}" for one in damaged if not one["at"]]
+    past = [
+        f"{age(one['at'])} ago: {one['subject']} {one['problem']}. {one['outcome']}" for one in damaged if one["at"]
+    ]
+    for title, lines, style in (
+        ("The store is damaged. Run `gpuradar repair`:", now, "red"),
+        ("Damage that was found in the last week:", past, "yellow"),
+    ):
+        if lines:
+            more = [f"And {len(lines) - DAMAGE_SHOWN:,} more: see --json"] if len(lines) > DAMAGE_SHOWN else []
+            say(f"\n{title}", style)
+            say("\n".join(f"  {line}" for line in [*lines[:DAMAGE_SHOWN], *more]))

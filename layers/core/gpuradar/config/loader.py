@@ -1,4 +1,4 @@
-"""Reads gpuradar.yaml, from a file or from a stack's bucket, and checks what spans its sections."""
+"""Reads gpuradar.yaml and checks what spans its sections."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from gpuradar.alerts.rules import WATCH_PREFIX, Audience
 from gpuradar.config.model import Config, known_provider
 from gpuradar.inputs.documents import Document, parse_yaml
 from gpuradar.inputs.spelling import did_you_mean
-from gpuradar.inputs.text import decode, read_text
-from gpuradar.store.blobs import BlobReader
+from gpuradar.inputs.text import read_text
 
 DEFAULT_FILE = Path("gpuradar.yaml")
 STORED = "config/gpuradar.yaml"
@@ -25,11 +24,6 @@ def find_file(given: Path | None) -> Path | None:
 
 def load_file(path: Path | None) -> Config:
     return parse(read_text(path, limit=MAX_BYTES), str(path)) if path else Config()
-
-
-def load_stored(blobs: BlobReader) -> Config:
-    data, name = blobs.get(STORED), f"{blobs.location}/{STORED}"
-    return Config() if data is None else parse(decode(data, name, limit=MAX_BYTES), name)
 
 
 def parse(text: str, name: str) -> Config:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import boto3
 from botocore.exceptions import ClientError, NoCredentialsError
 
-from gpuradar.config.loader import load_stored
 from gpuradar.config.model import Config
+from gpuradar.config.stored import load_stored
 from gpuradar.deployment.model import Deployment
 from gpuradar.deployment.stack_secrets import StackSecrets
 from gpuradar.errors import InputError
@@ -95,8 +95,12 @@ def open_stack(name: str, region: str | None = None) -> Stack:
     return Stack(found["StackName"], region, **{field: outputs[key] for field, key in OUTPUTS.items()})
 
 
+def pointer_to(name: str, region: str) -> bytes:
+    return json.dumps({"name": name, "region": region}).encode()
+
+
 def write_pointer(blobs: S3Blobs, name: str, region: str) -> None:
-    blobs.put(POINTER, json.dumps({"name": name, "region": region}).encode(), mutable=True)
+    blobs.put(POINTER, pointer_to(name, region), mutable=True)
 
 
 def stack_of_bucket(url: str) -> Stack | None:
@@ -109,7 +113,9 @@ def stack_of_bucket(url: str) -> Stack | None:
         pointer = json.loads(data)
         name, region = str(pointer["name"]), str(pointer["region"])
     except (ValueError, KeyError, TypeError):
-        raise StoreError(f"{blobs.location}/{POINTER} is corrupt") from None
+        raise StoreError(
+            f"{blobs.location}/{POINTER} is corrupt: `gpuradar repair --stack NAME` writes it again"
+        ) from None
     try:
         stack = open_stack(name, region)
     except NoSuchStackError:

@@ -77,6 +77,14 @@ class StackSecrets:
                 self._ssm.delete_parameter(Name=path)
         self._cache.pop(scope, None)
 
+    def unlisted(self) -> list[tuple[str, str]]:
+        """The scope and name of each stored secret that the table does not list. No value is decrypted."""
+        with translated(f"list {self.prefix}"):
+            pages = self._ssm.get_paginator("get_parameters_by_path").paginate(Path=self.prefix, Recursive=True)
+            paths = [path.removeprefix(f"{self.prefix}/").partition("/") for path in pages.search("Parameters[].Name")]
+        listed = {*read_names(self.table), *read_names(self.table, NOTIFY)}
+        return [(scope, name) for scope, _, name in paths if scope == scope_of(name) and name not in listed]
+
     def _fetch(self, scope: str) -> dict[str, str]:
         # By name: a right to read a path would reach every scope below it.
         names = read_names(self.table, NOTIFY) if scope == NOTIFY else _variables(scope)

@@ -36,7 +36,7 @@ def work(deployment: Deployment, run: str, request: object, collectors: Mapping[
         }
         for task in todo.tasks
     ]
-    return [{"run": run, "tasks": tasks}] if tasks or todo.publish else []
+    return [{"run": run, "tasks": tasks, "scheduled": scheduled}] if tasks or todo.publish else []
 
 
 def follow_up(deployment: Deployment, provider: str, run: str) -> Items:

@@ -13,7 +13,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from gpuradar.clock import Deadline
-from gpuradar.config.loader import load_stored
+from gpuradar.config.stored import load_stored
 from gpuradar.deployment.model import Deployment
 from gpuradar.deployment.stack_secrets import StackSecrets
 from gpuradar.store.dynamodb import DynamoTable

@@ -21,6 +21,7 @@ class Stores(Protocol):
     blobs: Blobs
     table: Table
     config: Config
+    local: bool
 
     @property
     def clock(self) -> Callable[[], datetime]: ...
@@ -38,7 +39,6 @@ class Connected(Stores, Protocol):
 
     secrets: Secrets
     endpoint: str | None
-    local: bool
 
 
 class Sending(Connected, Protocol):

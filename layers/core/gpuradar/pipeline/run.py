@@ -11,13 +11,14 @@ from functools import partial
 from gpuradar.catalog import layout
 from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
-from gpuradar.pipeline import diff
+from gpuradar.pipeline import damage, diff
 from gpuradar.pipeline.collect import Outcome, collect, record_crash
+from gpuradar.pipeline.diff.checks import rule_states
+from gpuradar.pipeline.lost_heads import require_heads
 from gpuradar.pipeline.needs import Sending
 from gpuradar.pipeline.notify import Delivery, deliver
 from gpuradar.pipeline.plan import Task, plan
-from gpuradar.pipeline.publish import PageWriter, publish
-from gpuradar.pipeline.publish.pruning import prune
+from gpuradar.pipeline.publish import PageWriter, publish, tidy
 from gpuradar.pipeline.publish.sweeping import sweep
 
 STEP_SECONDS = 900  # what Lambda allows
@@ -50,6 +51,7 @@ def run(
     run_id: str | None = None,
     page: PageWriter | None = None,
 ) -> Report:
+    require_heads(deployment)
     todo = plan(deployment, only_due=only_due, providers=providers)
     branch = partial(
         _branch, deployment, run_id or layout.new_version(deployment.clock()), only_due, watcher or Watcher()
@@ -68,10 +70,15 @@ def run(
     warnings: list[str] = []
     if todo.publish:
         with _noting(errors, "publish"):
-            version = publish(deployment, page, warn=warnings.append)
+            version = publish(deployment, page, warn=warnings.append, scheduled=only_due)
         with _noting(errors, "prune"):
-            prune(deployment, Deadline(STEP_SECONDS))
+            tidy(deployment, Deadline(STEP_SECONDS))
         sweep(deployment, Deadline(STEP_SECONDS), warnings.append)
+    with _noting(errors, "repair"):
+        if not only_due:
+            damage.mend(deployment, rule_states(deployment))
+        if carrier := damage.announce(deployment):
+            parts.append(Report([], 0, deliver(deployment, Deadline(STEP_SECONDS), carrier), None, []))
     return Report(
         outcomes=[outcome for part in parts for outcome in part.outcomes],
         alerts=sum(part.alerts for part in parts),

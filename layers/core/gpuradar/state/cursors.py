@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from gpuradar.alerts.rules import Rule
 from gpuradar.catalog import layout
 from gpuradar.clock import is_future
-from gpuradar.store.table import Delete, Item, Put, Table
+from gpuradar.store.table import Delete, Item, Put, Table, reading
 
 KEEP_RETIRED = timedelta(days=90)
 
@@ -20,6 +20,7 @@ class Cursor(BaseModel):
     state: str | None = None  # the blob with the detector's state
     wake: float | None = None
     time: float | None = None  # of its last step
+    since: str | None = None  # the version that the rule first saw, from which a lost state is rebuilt
     retired: bool = False  # its rule was taken out of the configuration
     revision: str | None = Field(default=None, exclude=True)
 
@@ -31,7 +32,8 @@ class Cursors:
     """The cursors of one diff step on one provider, by `cursor_key`."""
 
     def __init__(self, table: Table, provider: str, family: str) -> None:
-        self.table, self._partition = table, f"cursors#{provider}#{family}"
+        self.table, self.provider, self.family = table, provider, family
+        self._partition = partition(provider, family)
 
     def read_all(self) -> dict[str, Cursor]:
         return {item.key: _cursor(item) for item in self.table.query(self._partition)}
@@ -57,9 +59,14 @@ def needs_step(wake: float | None, time: float | None, version: str | None, now:
     return is_future(datetime.fromtimestamp(time, UTC), now)
 
 
+def partition(provider: str, family: str) -> str:
+    return f"cursors#{provider}#{family}"
+
+
 def cursor_key(rule: Rule) -> str:
     return f"{rule.when}#{rule.name}"
 
 
 def _cursor(item: Item) -> Cursor:
-    return Cursor.model_validate(item.data | {"revision": item.revision})
+    with reading("cursors"):
+        return Cursor.model_validate(item.data | {"revision": item.revision})

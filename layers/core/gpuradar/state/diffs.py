@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from gpuradar.alerts.rules import Rule, rules_digest
 from gpuradar.state.cursors import needs_step
-from gpuradar.store.table import Put, Table
+from gpuradar.store.table import Put, Table, reading
 
 DIFFS = "diffs"
 
@@ -31,5 +31,6 @@ class Diffed(BaseModel):
 
 def read_diffed(table: Table) -> defaultdict[tuple[str, ...], Diffed]:
     """By provider and family. A step that has never finished has an empty one."""
-    found = {tuple(item.key.split("#")): Diffed(**item.data, revision=item.revision) for item in table.query(DIFFS)}
+    with reading(DIFFS):
+        found = {tuple(item.key.split("#")): Diffed(**item.data, revision=item.revision) for item in table.query(DIFFS)}
     return defaultdict(Diffed, found)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, GetPydanticSchema
 
 from gpuradar.catalog.manifest import Entry
-from gpuradar.store.table import Item, Put, Table
+from gpuradar.store.table import Item, Put, Table, reading
 
 HEADS = "heads"
 FIRST_RETRY = timedelta(minutes=5)
@@ -70,4 +70,5 @@ def read_heads(table: Table) -> dict[str, Head]:
 
 
 def _head(item: Item) -> Head:
-    return Head.model_validate(item.data | {"revision": item.revision})
+    with reading(HEADS):
+        return Head.model_validate(item.data | {"revision": item.revision})

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from datetime import timedelta
+from decimal import Decimal
+from typing import Any
 
 from gpuradar.alerts.steps import Change
 from gpuradar.catalog import layout
 from gpuradar.clock import stamp
+from gpuradar.offers.offer import Offer
 from gpuradar.store.table import Delete, Put, Table, Write
 
 COPIED = "mirrors"
@@ -19,6 +22,11 @@ def copied_version(table: Table, provider: str) -> str | None:
 
 def copied_versions(table: Table) -> dict[str, str]:
     return {item.key: item.data["version"] for item in table.query(COPIED)}
+
+
+def read_offers(table: Table, provider: str) -> list[Offer]:
+    """The provider's accelerator offers, as of its copied version. A row that is no offer is left out."""
+    return [offer for item in table.query(f"offers#{provider}") if (offer := _offer(item.data))]
 
 
 def copy_version(table: Table, provider: str, version: str, changes: list[Change], keep: timedelta) -> None:
@@ -44,3 +52,11 @@ def _writes(change: Change, version: str, keep: timedelta) -> list[Write]:
         }
         writes.append(Put(f"changes#{change.key}", version, record, expires=(time + keep).timestamp()))
     return writes
+
+
+def _offer(row: dict[str, Any]) -> Offer | None:
+    try:
+        prices = {name: Decimal(str(row[name])) for name in ("price", "native_price") if row[name] is not None}
+        return Offer._make(prices.get(name, row[name]) for name in Offer._fields)
+    except (KeyError, ArithmeticError):
+        return None

@@ -14,7 +14,7 @@ from gpuradar.store import documents
 from gpuradar.store.blobs import Blobs
 from gpuradar.store.claims import Claim
 from gpuradar.store.errors import StoreError
-from gpuradar.store.table import ABSENT, Delete, Put, Table
+from gpuradar.store.table import ABSENT, Delete, Put, Table, reading
 
 PENDING, SENT, DEAD = "outbox", "sent", "dead"
 BODIES = "state/outbox"
@@ -109,4 +109,5 @@ class Outbox:
         self.table.commit(Delete(PENDING, message.key, message.revision))
 
     def _read(self, partition: str, after: str = "") -> list[Message]:
-        return [Message(**item.data, revision=item.revision) for item in self.table.query(partition, after)]
+        with reading(partition):
+            return [Message(**item.data, revision=item.revision) for item in self.table.query(partition, after)]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuradar.catalog.files import File
-from gpuradar.store.table import Put, Table
+from gpuradar.store.table import Put, Table, reading
 
 KEEP_LOG = timedelta(days=90)
 
@@ -21,9 +21,18 @@ class Logged(NamedTuple):
 
 
 def log_put(provider: str, logged: Logged, now: datetime) -> Put:
-    return Put(f"versions#{provider}", logged.version, logged._asdict(), expires=(now + KEEP_LOG).timestamp())
+    return Put(partition(provider), logged.version, logged._asdict(), expires=(now + KEEP_LOG).timestamp())
 
 
 def read_log(table: Table, provider: str, after: str | None, limit: int | None = None) -> list[Logged]:
-    items = table.query(f"versions#{provider}", after or "", limit)
-    return [Logged(**{name: item.data[name] for name in Logged._fields if name in item.data}) for item in items]
+    items = table.query(partition(provider), after or "", limit)
+    with reading("version log"):
+        return [logged_of(item.data) for item in items]
+
+
+def logged_of(data: dict[str, Any]) -> Logged:
+    return Logged(**{name: data[name] for name in Logged._fields if name in data})
+
+
+def partition(provider: str) -> str:
+    return f"versions#{provider}"

@@ -26,7 +26,14 @@ def load(blobs: BlobReader, key: str) -> Any:
     data = blobs.get(key)
     if data is None:
         raise MissingDocumentError(f"{blobs.location}/{key} is missing")
+    if (document := unpack(data)) is None:
+        raise StoreError(f"{blobs.location}/{key} is corrupt")
+    return document
+
+
+def unpack(data: bytes | None) -> Any:
+    """The document, or None if it is missing or corrupt."""
     try:
-        return json.loads(gzip.decompress(data))
-    except (OSError, EOFError, ValueError, zlib.error):
-        raise StoreError(f"{blobs.location}/{key} is corrupt") from None
+        return json.loads(gzip.decompress(data or b""))
+    except (OSError, EOFError, ValueError, RecursionError, zlib.error):
+        return None

@@ -2,6 +2,8 @@
 
 from gpuradar.errors import GpuradarError
 
+REMEDY = "`gpuradar repair` rebuilds the table from the catalog, and says what was lost."
+
 
 class StoreError(GpuradarError):
     """The store could not be read or written."""
@@ -13,3 +15,10 @@ class UnreachableStoreError(StoreError):
 
 class ConflictError(StoreError):
     """Someone else changed it first, so a conditional write changed nothing."""
+
+
+class DamagedTableError(StoreError):
+    """The table is corrupt, or has lost items. No step can derive all that it held."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"{fault}. {REMEDY}")

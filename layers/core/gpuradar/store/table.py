@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
-from gpuradar.store.errors import StoreError
+from gpuradar.store.errors import DamagedTableError, StoreError
 
 # DynamoDB's limits, held to in SQLite too, so that what works locally works in the stack.
 MAX_TRANSACTION = 100
@@ -88,3 +89,12 @@ def revision_of(item: Item | None) -> str | None:
 
 def new_revision() -> str:
     return os.urandom(8).hex()
+
+
+@contextmanager
+def reading(partition: str) -> Iterator[None]:
+    """Raise DamagedTableError if an item is not of the shape that the block reads."""
+    try:
+        yield
+    except (ValueError, TypeError, KeyError) as error:
+        raise DamagedTableError(f"an item of the table's {partition} is corrupt") from error

@@ -7,13 +7,18 @@ finds even an abandoned one, and makes it current after. Only then do the `versi
 from __future__ import annotations
 
 import hashlib
+import zlib
 from datetime import datetime, timedelta
+from io import BytesIO
 from typing import Any, TypedDict
+from zipfile import BadZipFile, ZipFile
 
+from gpuradar.catalog import layout
+from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.exports import gpuhunt
 from gpuradar.catalog.exports.gpuhunt import NAMES
 from gpuradar.catalog.files import File, read_file
-from gpuradar.catalog.manifest import Manifest, decode
+from gpuradar.catalog.manifest import Manifest, check, decode, dict_of, encode, is_a, is_time
 from gpuradar.catalog.privacy import is_private
 from gpuradar.catalog.writer import ATTEMPTS, update
 from gpuradar.clock import stamp
@@ -24,6 +29,7 @@ ROOT = "gpuhunt/v3"
 STATE = "state/publish/gpuhunt.json"
 KEEP = timedelta(days=14)  # after an export is replaced, by default
 FAR_OFF = timedelta(days=90)  # an export that is to stay this much too long had a wrong clock, and goes with the next
+ID_LENGTH = 30  # of a version's id, whose ending could be cut off unnoticed
 SWEPT_AT_ONCE = 4  # more than the one that a publish adds, so a backlog shrinks
 
 
@@ -42,6 +48,11 @@ class ExportState(TypedDict):
 
 
 _EMPTY = ExportState(seen="", current="", parts={}, expires={})
+_STATE = {
+    **dict.fromkeys(("seen", "current"), lambda text: text == "" or layout.is_version(text)),
+    "parts": is_a(dict),
+    "expires": dict_of(is_time),
+}
 
 
 def export(
@@ -54,9 +65,11 @@ def export(
     for _ in range(ATTEMPTS):
         state = _read_state(blobs)
         pointers = {name: _pointer(blobs, name) for name in NAMES}
+        if state is _EMPTY and any(found for found, _ in pointers.values()):
+            raise CatalogError(f"{blobs.location}/{STATE} is missing")
         lagging = [name for name in NAMES if pointers[name][0] < state["current"]]
         # A `version` file lags after a crash, but also after someone has emptied the folder.
-        lost = {name for name in lagging if blobs.get(_zip_key(name, state["current"])) is None}
+        lost = {name for name in lagging if blobs.get(zip_key(name, state["current"])) is None}
         if state["seen"] < manifest["version"] or (lost and state["seen"] == manifest["version"]):
             if not _advance(blobs, manifest, state, lost, now + keep):
                 continue
@@ -97,7 +110,7 @@ def _advance(blobs: Blobs, manifest: Manifest, before: ExportState, lost: set[st
     if is_new:
         update(blobs, STATE, lambda state: _keeping(state or _EMPTY, version, until))
         for name in NAMES:
-            key, last = _zip_key(name, version), _zip_key(name, before["current"])
+            key, last = zip_key(name, version), zip_key(name, before["current"])
             if name in zips:
                 blobs.put(key, zips[name])
             elif key != last and not blobs.copy(last, key):
@@ -128,7 +141,7 @@ def _csv(blobs: Blobs, files: list[File]) -> bytes:
 
 def _point(blobs: Blobs, name: str, version: str, found: str, tag: str | None) -> None:
     """Move a provider's `version` file forward to `version`. `found` and `tag` are what it was last read to be."""
-    key = f"{ROOT}/{gpuhunt.version_path(name)}"
+    key = pointer_key(name)
     for _ in range(ATTEMPTS):
         try:
             if found < version:
@@ -147,20 +160,59 @@ def _sweep(blobs: Blobs, state: ExportState, now: datetime, horizon: datetime) -
     due = sorted(due)[:SWEPT_AT_ONCE]
     for version in due:
         for name in NAMES:
-            blobs.delete(_zip_key(name, version), prune=True)
+            blobs.delete(zip_key(name, version), prune=True)
     if due:
         update(blobs, STATE, lambda new: new | {"expires": {v: t for v, t in new["expires"].items() if v not in due}})
 
 
+def start_anew(blobs: Blobs, tag: str | None, until: datetime) -> None:
+    """Replace a lost state, so that the next export builds every zip and the earlier ones still expire."""
+    folders = {key.split("/")[-2] for key, _ in blobs.list(f"{ROOT}/") if key.endswith(".zip")}
+    expires = dict.fromkeys(filter(layout.is_version, folders), stamp(until))
+    blobs.swap(STATE, encode({**_EMPTY, "expires": expires, "format": layout.FORMAT}), tag)
+
+
+def forget_zip(blobs: Blobs, name: str, key: str) -> None:
+    """Delete a damaged zip, so that the next export builds it and does not copy it."""
+    update(blobs, STATE, lambda s: s | {"seen": "", "parts": {n: p for n, p in s["parts"].items() if n != name}})
+    blobs.delete(key)
+
+
+def holds(data: bytes | None, name: str, part: ProviderZip) -> bool:
+    """Whether this is an intact zip of that provider's CSV."""
+    try:
+        return hashlib.sha256(ZipFile(BytesIO(data or b"")).read(f"{name}.csv")).hexdigest() == part["sha256"]
+    except (BadZipFile, KeyError, EOFError, ValueError, RuntimeError, zlib.error):
+        return False
+
+
+def is_pointer(data: bytes | None) -> bool:
+    return layout.is_version(text := (data or b"").decode(errors="replace").strip()) and len(text) >= ID_LENGTH
+
+
+def decode_state(data: bytes, where: str) -> ExportState:
+    state: ExportState = decode(data, where)
+    check(state, _STATE, where, "it")
+    for name, part in state["parts"].items():
+        check(part, {"source": is_a(str), "sha256": is_a(str)}, where, name)
+    return state
+
+
+def pointer_key(name: str) -> str:
+    return f"{ROOT}/{gpuhunt.version_path(name)}"
+
+
+def zip_key(name: str, version: str) -> str:
+    return f"{ROOT}/{gpuhunt.zip_path(name, version)}"
+
+
 def _read_state(blobs: Blobs) -> ExportState:
     data = blobs.get(STATE)
-    return _EMPTY if data is None else decode(data, f"{blobs.location}/{STATE}", *ExportState.__annotations__)
+    return _EMPTY if data is None else decode_state(data, f"{blobs.location}/{STATE}")
 
 
 def _pointer(blobs: Blobs, name: str) -> tuple[str, str | None]:
-    data, tag = blobs.get_tagged(f"{ROOT}/{gpuhunt.version_path(name)}")
-    return (data or b"").decode(errors="replace").strip(), tag
-
-
-def _zip_key(name: str, version: str) -> str:
-    return f"{ROOT}/{gpuhunt.zip_path(name, version)}"
+    data, tag = blobs.get_tagged(key := pointer_key(name))
+    if data is not None and not is_pointer(data):
+        raise CatalogError(f"{blobs.location}/{key} is corrupt")
+    return (data or b"").decode().strip(), tag

@@ -16,6 +16,7 @@ from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, SeriesS
 from gpuradar.catalog.series.updates import Scope, Update, fold
 from gpuradar.catalog.series.walk import THREADS, Walk
 from gpuradar.catalog.source import Source
+from gpuradar.catalog.versions import intact
 from gpuradar.errors import GpuradarError
 
 Progress = Callable[[int, int], object]  # takes the versions done, and their total
@@ -44,13 +45,30 @@ class Series:
                 with suppress(GpuradarError):  # whatever is wrong with the series, the versions are the record
                     stored = self._read(segment, scope)
             if stored is None:
-                walked = Walk(self._source, scope, last if scope.details else None).through(wanted, whole=True)
-                yield from (fold(pair[0].version, pair, whole=not number) for number, pair in enumerate(walked))
+                yield from self._walk(wanted, scope, last if scope.details else None)
             else:
                 ends = [bisect_right(stored, version, key=attrgetter("version")) for version in wanted]
                 for version, start, end in zip(wanted, [0, *ends], ends, strict=False):
                     yield fold(version, stored[start:end], whole=version == wanted[0])
             last = wanted[-1]
+
+    def _walk(self, versions: list[str], scope: Scope, after: str | None) -> Iterator[Update]:
+        """The updates, from the versions themselves. One whose manifest is lost changes nothing."""
+        while versions:
+            done = 0
+            try:
+                for pair in Walk(self._source, scope, after).through(versions, whole=True):
+                    yield fold(pair[0].version, pair, whole=not done)
+                    done += 1
+                return
+            except CatalogError:
+                if not done and after and not intact(self._source, after):
+                    after = None
+                elif intact(self._source, versions[done]):
+                    raise
+                else:
+                    yield Update(versions[done])
+                    after, versions = versions[done - 1] if done and scope.details else after, versions[done + 1 :]
 
     @cached_property
     def _segments(self) -> list[SeriesSegment]:

@@ -42,8 +42,7 @@ class Walk:
                     needed.pop(file["path"], None)
                 self._fetched = {path: pool.submit(self._source.fetch, file).result for path, file in needed.items()}
                 for version, future in manifests.items():
-                    is_lost = self._scope.forgiving and isinstance(future.exception(), CatalogError)
-                    yield self._step(version, {} if is_lost else self._wanted(future.result()), whole)
+                    yield self._step(version, self._wanted(future.result()), whole)
                     whole = False
 
     def _step(self, version: str, entries: dict[str, Entry], whole: bool) -> tuple[Update, Update]:

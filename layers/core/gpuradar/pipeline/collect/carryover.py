@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from contextlib import suppress
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from gpuradar.catalog.errors import CatalogError
-from gpuradar.catalog.files import read_file
-from gpuradar.catalog.manifest import Entry
 from gpuradar.offers.collection import EVERYWHERE
-from gpuradar.offers.offer import Offer
 from gpuradar.pipeline.collect.gate import Doubts, Verdict
+from gpuradar.pipeline.damage import Finding, of_file
+from gpuradar.state.heads import Head
 from gpuradar.store import documents
-from gpuradar.store.blobs import Blobs
+from gpuradar.store.blobs import BlobReader
+
+STARTED_ANEW = "It held what one collection leaves for the next, and was started anew."
 
 
 class Carryover(BaseModel):
@@ -28,23 +29,12 @@ class Carryover(BaseModel):
         self.memos = {key: memo for key, memo in memos.items() if memo and (key == EVERYWHERE or key in regions)}
 
 
-def load_carryover(blobs: Blobs, key: str | None) -> tuple[Carryover, str | None]:
-    """The carryover, and its key if it is still there. Its loss only costs a download and delays a confirmation."""
-    try:
-        return (Carryover.model_validate(documents.load(blobs, key)), key) if key else (Carryover(), None)
-    except documents.MissingDocumentError:
+def load_carryover(blobs: BlobReader, head: Head) -> tuple[Carryover, Finding | None]:
+    """The carryover, or an empty one and what is wrong. Its loss only costs a download and delays a confirmation."""
+    if head.memory is None:
         return Carryover(), None
-
-
-def last_offers(blobs: Blobs, entry: Entry | None) -> tuple[Entry | None, list[Offer], CatalogError | None]:
-    """The entry without any file that is missing or corrupt, its offers, and that fault."""
-    if entry is None:
-        return None, [], None
-    offers, damage = [], None
-    for kind, file in entry["files"].items():
-        try:
-            offers += read_file(blobs, file)
-        except CatalogError as error:
-            damage, entry = error, entry.copy()
-            entry["files"] = {other: kept for other, kept in entry["files"].items() if other != kind}
-    return entry, offers, damage
+    document = documents.unpack(data := blobs.get(head.memory))
+    if isinstance(document, dict) and document.keys() >= {"doubts", "memos", "cache"}:
+        with suppress(ValidationError):
+            return Carryover.model_validate(document), None
+    return Carryover(), of_file(head.memory, data, STARTED_ANEW, provider=head.provider)

@@ -18,10 +18,13 @@ from gpuradar.deployment.secrets import redact
 from gpuradar.offers.accelerators import model
 from gpuradar.offers.collection import Failure
 from gpuradar.pipeline.collect import gate, health
-from gpuradar.pipeline.collect.carryover import Carryover, last_offers, load_carryover
+from gpuradar.pipeline.collect.carryover import Carryover, load_carryover
 from gpuradar.pipeline.collect.fetch import fetch
+from gpuradar.pipeline.collect.last_offers import COLLECTED_ANEW, LastOffers
 from gpuradar.pipeline.collect.offers_table import copy_offers
 from gpuradar.pipeline.collect.quiet import glitches, quiet_offers, quiet_regions
+from gpuradar.pipeline.damage import set_aside
+from gpuradar.pipeline.lost_heads import require_heads
 from gpuradar.pipeline.needs import Connected
 from gpuradar.state.heads import Head, read_head
 from gpuradar.state.leases import lease
@@ -98,11 +101,12 @@ def _collect(
     progress: Callable[[int, int], None],
 ) -> None:
     blobs, name = deployment.blobs, head.provider
-    last, previous, damage = last_offers(blobs, head.entry)
-    last_key = head.memory
-    carryover, head.memory = load_carryover(blobs, last_key)
+    if head.entry is None:
+        require_heads(deployment, name)
+    good, last_key = LastOffers.read(deployment, name, head.entry), head.memory
+    carryover, fault = load_carryover(blobs, head)
     as_loaded = carryover.model_dump(mode="json")
-    if damage:  # so that every region is read in full
+    if good.lost:  # so that every region is read in full
         carryover, only_due = Carryover(cache=carryover.cache), False
     scope = deployment.config.provider(name).regions
 
@@ -111,7 +115,7 @@ def _collect(
         deployment,
         name,
         Deadline(deadline.remaining() - min(STORING_SECONDS, deadline.remaining() / 4)),
-        previous=carryover.doubts.as_reported(previous),
+        previous=carryover.doubts.as_reported(good.offers),
         memos=carryover.memos,
         cache=carryover.cache,
         last_tried={
@@ -120,15 +124,20 @@ def _collect(
         fresh=_fresh(deployment, head, started) if only_due else frozenset(),
         progress=progress,
     )
-    verdict = gate.judge(previous, carryover.doubts, collection, run, scope)
+    verdict = gate.judge(good.offers, carryover.doubts, collection, run, scope)
     _log(name, verdict)
-    if damage:
+    if good.lost:
         if not any(offer.region in verdict.accepted for offer in verdict.offers):
-            raise damage  # nothing to replace it with yet, and it may still be restored
-        verdict.notices.append(f"{damage}. The offers were collected anew, as a baseline.")
+            raise next(iter(good.lost.values()))  # nothing to replace it with yet, and it may still be restored
+        good.restore(deployment, verdict.offers, COLLECTED_ANEW)
+        good.give_up(deployment)
 
-    now = deployment.clock()
+    last, previous, now = good.entry, good.offers, deployment.clock()
     writes: list[Write] = []
+    if fault:
+        set_aside(blobs, fault)
+        head.memory = None
+        writes.append(fault.noted(now).put())
     if last or verdict.offers:
         private = is_private(name)
         entry = head.entry = write_offers(blobs, name, verdict.offers, now, last, previous, private=private)
@@ -137,7 +146,8 @@ def _collect(
             if not private and (carried := _carried(head, verdict)):
                 entry["carried"] = carried
             quiet = quiet_regions(head, verdict, previous, scope) + quiet_offers(verdict, previous)
-            quiet += sorted(verdict.accepted) if damage else []
+            if good.lost and any(kind in good.lost for rule in deployment.rules() for kind in rule.kinds):
+                quiet += sorted(verdict.accepted)
             writes.append(
                 log_put(
                     name,

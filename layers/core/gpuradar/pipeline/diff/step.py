@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -16,17 +15,19 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.privacy import public
 from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
+from gpuradar.pipeline import damage
+from gpuradar.pipeline.diff.checks import rebuild_at, rebuilt_text, require_unmoved, state_folder
 from gpuradar.pipeline.diff.cursors import reconcile, rules_of
+from gpuradar.pipeline.diff.rebuild import UNUSABLE, rebuilt
 from gpuradar.pipeline.diff.timeline import Timeline
 from gpuradar.pipeline.needs import Stores
 from gpuradar.state import watches
 from gpuradar.state.cursors import Cursor, Cursors, cursor_key
 from gpuradar.state.diffs import Diffed, read_diffed
 from gpuradar.store import documents
-from gpuradar.store.blobs import BlobReader
 from gpuradar.store.errors import ConflictError, UnreachableStoreError
 
-log = logging.getLogger(__name__)
+PASSED_OVER = "Rules have done without it. `gpuradar repair` writes it again if the series has its offers."
 
 
 def prices(deployment: Stores, provider: str, deadline: Deadline) -> int:
@@ -55,17 +56,20 @@ def _diff(deployment: Stores, provider: str, family: str, deadline: Deadline) ->
     first = timeline.first_after(mark.version)
     reached: list[Cursor] = []
     faults: list[GpuradarError] = []
-    queued = 0
+    queued, digest = 0, rules_digest(rules)
     for rule in rules:
         # A watch was added in view of the prices before that, so even the very next change is news to its channel.
         start = mark.version if mark.version and isinstance(rule, watches.WatchRule) else first
         try:
-            cursor, fired = _advance(deployment, timeline, cursors, rule, known.get(cursor_key(rule)), start)
+            cursor = known.get(cursor_key(rule))
+            if cursor is None and mark.version and mark.rules == digest:
+                cursor = _restored_cursor(deployment, cursors, rule, mark.version)
+            cursor, fired = _advance(deployment, timeline, cursors, rule, cursor, start)
         except ConflictError:
             pass  # another run has the rule in hand; if that one dies, the mark is still behind
         except UnreachableStoreError:
             raise
-        except GpuradarError as error:  # one rule's damaged state must not silence the rest
+        except GpuradarError as error:  # a file that one rule needs must not silence the rest
             faults.append(error)
         else:
             reached.append(cursor)
@@ -77,13 +81,15 @@ def _diff(deployment: Stores, provider: str, family: str, deadline: Deadline) ->
     if len(reached) == len(rules):
         done = Diffed(
             version=min((cursor.version for cursor in reached), default=timeline.version),
-            rules=rules_digest(rules),
+            rules=digest,
             wake=min((cursor.wake for cursor in reached if cursor.wake), default=None),
             time=max((cursor.time for cursor in reached if cursor.time), default=now.timestamp()),
             revision=mark.revision,
         )
         with suppress(ConflictError):
             table.commit(done.put(provider, family))
+    lost = (damage.of_file(path, deployment.blobs.get(path), PASSED_OVER, provider=provider) for path in timeline.lost)
+    damage.mend(deployment, lost)
     return queued
 
 
@@ -97,30 +103,58 @@ def _advance(
             return cursor, False
         steps = [replace(timeline.still(cursor.version, rule.kinds), time=now)]
 
-    old_state = _load_state(deployment.blobs, cursors, rule, cursor)
-    state = old_state or {}
-    if cursor and (old_state is None or cursor.retired or cursor.fingerprint != rule.fingerprint):
-        state, reviewed = review(rule, state, steps[0])
-        steps = [reviewed, *steps[1:]]
-    firings: list[Firing] = []
-    for step in steps:
-        state, fired = detect(rule, state, step)
-        firings += fired
+    data = deployment.blobs.get(cursor.state) if cursor and cursor.state else None
+    old_state: State = documents.unpack(data) if cursor and cursor.state else {}
+    taken, noted = None, []
+    if not (cursor and cursor.state):
+        taken = _take(rule, cursor, {}, steps)
+    elif isinstance(old_state, dict) and old_state:
+        with suppress(*UNUSABLE):  # if the fault is not in the state, it comes again below
+            taken = _take(rule, cursor, old_state, steps)
+    if taken is None:
+        assert cursor is not None
+        require_unmoved(cursors, rule, cursor)
+        past = rebuilt(deployment, cursors.provider, rule, cursor, _before(steps[0], now).offers or None)
+        taken = _take(rule, cursor, past, steps)
+        finding = damage.of_file(str(cursor.state), data, rebuilt_text(rule), provider=cursors.provider)
+        damage.set_aside(deployment.blobs, finding)
+        noted = [finding.noted(now).put()]
+    state, firings, wake = taken
 
     old_blob = cursor.state if cursor else None
-    moved = Cursor(version=version, fingerprint=rule.fingerprint, state=old_blob, wake=next_wake(state))
-    moved.time = steps[-1].time.timestamp()
-    if state != old_state:
-        moved.state = (
-            documents.save(deployment.blobs, f"state/alerts/{timeline.head.provider}", state) if state else None
-        )
-    writes = [cursors.put(cursor_key(rule), moved, cursor.revision if cursor else None, now)]
+    moved = Cursor(version=version, fingerprint=rule.fingerprint, state=old_blob, wake=wake)
+    moved.since, moved.time = cursor.since if cursor else start, steps[-1].time.timestamp()
+    if noted or state != old_state:
+        moved.state = documents.save(deployment.blobs, state_folder(cursors.provider), state) if state else None
+    writes = [cursors.put(cursor_key(rule), moved, cursor.revision if cursor else None, now), *noted]
     for alert in compose(partial(layout.new_version, now), rule, firings, _shown(rule, steps[-1])) if firings else ():
         writes += deployment.outbox.prepare(timeline.trends.added_to(alert, steps), rule.to, now)
     deployment.table.commit(*writes)
     if old_blob and old_blob != moved.state:
         deployment.blobs.delete(old_blob)
     return moved, bool(firings)
+
+
+def _take(
+    rule: Rule, cursor: Cursor | None, state: State, steps: list[Step]
+) -> tuple[State, list[Firing], float | None]:
+    """The state after these steps, what fired, and when the rule has to be woken."""
+    if cursor and (cursor.retired or cursor.fingerprint != rule.fingerprint):
+        state, reviewed = review(rule, state, steps[0])
+        steps = [reviewed, *steps[1:]]
+    firings: list[Firing] = []
+    for step in steps:
+        state, fired = detect(rule, state, step)
+        firings += fired
+    return state, firings, wake if (wake := next_wake(state)) is None else float(wake)
+
+
+def _restored_cursor(deployment: Stores, cursors: Cursors, rule: Rule, version: str) -> Cursor | None:
+    """The cursor of a rule that had reached this version, although the table has none for it."""
+    lost = damage.Finding(f"the cursor of {rule.name} on {cursors.provider}", damage.MISSING, rebuilt_text(rule))
+    rebuild_at(deployment, cursors, rule, Cursor(version=version, fingerprint=rule.fingerprint))
+    deployment.table.commit(replace(lost, provider=cursors.provider).noted(deployment.clock()).put())
+    return cursors.read(cursor_key(rule))
 
 
 def _shown(rule: Rule, step: Step) -> Step:
@@ -148,18 +182,3 @@ def _before(step: Step, time: datetime) -> Step:
     """The version that a step leads away from."""
     undone = {**step.offers, **{change.key: change.before for change in step.changes}}
     return replace(step, time=time, offers={key: offer for key, offer in undone.items() if offer})
-
-
-def _load_state(blobs: BlobReader, cursors: Cursors, rule: Rule, cursor: Cursor | None) -> State | None:
-    """The detector's state, or None if someone has deleted it."""
-    if cursor is None or cursor.state is None:
-        return {}
-    try:
-        state: State = documents.load(blobs, cursor.state)
-    except documents.MissingDocumentError:
-        stored = cursors.read(cursor_key(rule))
-        if stored is None or stored.revision != cursor.revision:
-            raise ConflictError(f"the rule {rule.name} was advanced by another run") from None
-        log.warning("%s is missing, so the rule %r starts from a new baseline", cursor.state, rule.name)
-        return None
-    return state

@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cache, cached_property
 
-from gpuradar.alerts.steps import Snapshot, Step, changes_between
+from gpuradar.alerts.steps import Snapshot, Step, changes_between, first_look
 from gpuradar.catalog import layout
+from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import File, read_file
+from gpuradar.catalog.restoring import from_series
 from gpuradar.clock import is_future
 from gpuradar.config.model import Config
 from gpuradar.errors import GpuradarError
@@ -42,6 +44,7 @@ class Timeline:
         self._files: dict[str, Mapping[str, File]] = {self.version: self.head.entry["files"] if self.head.entry else {}}
         self._read: dict[tuple[str, ...], Snapshot] = {}
         self._newest: dict[str, tuple[str, Offer]] = {}  # by key: the key and the offer as last read
+        self.lost: set[str] = set()  # the paths of the files that could not be read
         self.trends = Trends(blobs, provider, config.retention.history)
         self.steps_after = cache(self._steps_after)
 
@@ -68,16 +71,25 @@ class Timeline:
         return Step(self.time_of(version), [], self._offers(self._files[version], kinds), lambda: self._elsewhere)
 
     def _steps_after(self, version: str, kinds: Kinds) -> tuple[str, list[Step]]:
+        """The steps, and the version that they end at. A version whose file is lost is a part of the next step."""
         steps: list[Step] = []
-        rows = 0
+        rows, passed = 0, list[Logged]()
         for logged in self._log(version, MOST_STEPS):
             rows += sum(logged.files[kind]["rows"] for kind in kinds if kind in logged.files)
             if steps and rows > MOST_ROWS:
                 break
-            before, after = self._offers(logged.before, kinds), self._offers(logged.files, kinds)
-            changes = changes_between(before, after, logged.quiet, logged.glitches)
+            passed.append(logged)
+            try:
+                after = self._offers(logged.files, kinds)
+            except CatalogError:
+                continue
+            quiet, glitches = ([n for one in passed for n in getattr(one, f)] for f in ("quiet", "glitches"))
+            try:
+                changes = changes_between(self._offers(passed[0].before, kinds), after, quiet, glitches)
+            except CatalogError:
+                changes = first_look(after)
             steps.append(Step(self.time_of(logged.version), changes, after, lambda: self._elsewhere))
-            version = logged.version
+            version, passed = logged.version, []
         if not steps and version < self.version:  # the log has expired, after months without a run
             return self.version, [self.still(self.version, kinds)]
         return version, steps
@@ -91,8 +103,18 @@ class Timeline:
         wanted = [files[kind] for kind in kinds if kind in files]
         paths = tuple(file["path"] for file in wanted)
         if paths not in self._read:
-            self._read[paths] = dict(self._shared(offer) for file in wanted for offer in read_file(self._blobs, file))
+            self._read[paths] = dict(self._shared(offer) for file in wanted for offer in self._file(file))
         return self._read[paths]
+
+    def _file(self, file: File) -> list[Offer]:
+        """The file's offers, from the series if it is lost."""
+        try:
+            return read_file(self._blobs, file)
+        except CatalogError:
+            self.lost.add(file["path"])
+            if (offers := from_series(self._blobs, self.head.provider, file)) is None:
+                raise
+            return offers
 
     def _shared(self, offer: Offer) -> tuple[str, Offer]:
         """The offer's key and the offer, as the objects already held if it has not changed."""

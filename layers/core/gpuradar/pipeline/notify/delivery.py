@@ -19,6 +19,7 @@ from gpuradar.notify.channels import is_channel, posts_to
 from gpuradar.notify.connect import connect
 from gpuradar.notify.destination import DeliveryError, NotConfiguredError
 from gpuradar.notify.settings import SLACK_WEBHOOK, DestinationSettings, SlackSettings, SnsSettings
+from gpuradar.pipeline import damage
 from gpuradar.pipeline.needs import Sending
 from gpuradar.pipeline.notify import backlog
 from gpuradar.retries import with_backoff
@@ -157,6 +158,7 @@ def _claim(deployment: Sending, batch: list[Message], delivery: Delivery) -> lis
             raise
         except StoreError as error:
             _settle(deployment, [message], DeliveryError(str(error), permanent=True), delivery)
+            damage.note_lost_body(deployment, message)
             continue
         if reason := _unwanted(deployment, message, alert):
             log.info("%s: dropped alert %s: %s", message.destination, message.alert, reason)

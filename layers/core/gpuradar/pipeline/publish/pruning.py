@@ -13,14 +13,16 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from gpuradar.catalog import layout, writer
 from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import File
+from gpuradar.catalog.lineage import Lineage
 from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, decode_index, decode_manifest, encode
 from gpuradar.catalog.source import Source
+from gpuradar.catalog.versions import intact, newest_first
 from gpuradar.clock import Deadline
 from gpuradar.pipeline.diff.cursors import FAMILIES
 from gpuradar.pipeline.needs import Stores
@@ -49,7 +51,7 @@ class Removals(BaseModel):
     @classmethod
     def load(cls, blobs: Blobs) -> Removals:
         data = blobs.get(REMOVALS)
-        return cls() if data is None else cls.model_validate(decode(data, f"{blobs.location}/{REMOVALS}"))
+        return cls() if data is None else decode_removals(data, f"{blobs.location}/{REMOVALS}")
 
     def save(self, blobs: Blobs) -> None:
         blobs.put(REMOVALS, encode(self.model_dump()), mutable=True)
@@ -76,6 +78,33 @@ def prune(deployment: Stores, deadline: Deadline) -> int:
         _unlist(blobs, removals, old[:-1], old[-1])
     series.trim(blobs, old[-1] if old else listed[0]["version"], now)
     return deleted
+
+
+def decode_removals(data: bytes, where: str) -> Removals:
+    try:
+        return Removals.model_validate(decode(data, where, "versions", "keys"))
+    except ValidationError:
+        raise CatalogError(f"{where} is corrupt") from None
+
+
+def unlisted_up_to(blobs: Blobs) -> str | None:
+    """The last version that retention has unlisted and has yet to delete, if any. None if it has never pruned."""
+    if (data := blobs.get(REMOVALS)) is None:
+        return None
+    with suppress(CatalogError):
+        removals = decode_removals(data, REMOVALS)
+        manifests = (key.removeprefix(writer.MANIFESTS).removesuffix(".json") for key in removals.keys)
+        return max(filter(layout.is_version, (*removals.versions, *manifests)), default="")
+    return ""
+
+
+def rebuild_removals(blobs: Blobs) -> None:
+    """Start the list anew. Without it, the versions that it named would never be deleted."""
+    source, versions = Source(blobs, cached=False), []
+    with suppress(CatalogError):
+        oldest = [*newest_first(source, source.latest())][-1]["version"]
+        versions = [version for version in Lineage(blobs).versions if version < oldest]
+    Removals(versions=versions).save(blobs)
 
 
 def _up_to(listed: list[IndexEntry], end: datetime, now: datetime) -> Iterator[str]:
@@ -114,12 +143,11 @@ def _in_versions(source: Source, latest: Manifest, listed: list[IndexEntry]) -> 
     A file that has been replaced never returns, so for each provider only the first version that has it counts. That
     is the oldest, or the one in which the provider was switched on again.
     """
-    firsts = {name: entry["version"] for entry in reversed(listed[1:]) for name in entry["changed"]}
+    firsts = {name: place for place in reversed(range(1, len(listed))) for name in listed[place]["changed"]}
     yield from files_of(latest)
-    for version in {listed[0]["version"], *firsts.values()}:
-        if (manifest := source.document(layout.manifest_key(version), decode_manifest)) is None:
-            raise CatalogError(f"no old version is deleted while the manifest of {version} is missing")
-        yield from files_of(manifest)
+    for place in {0, *firsts.values()}:
+        manifests = (intact(source, entry["version"]) for entry in listed[place:])  # the next stands in for a lost one
+        yield from files_of(next(filter(None, manifests), latest))
 
 
 def _delete(blobs: Blobs, removals: Removals, oldest_listed: str, needed: set[str], deadline: Deadline) -> int:

@@ -61,6 +61,15 @@ def trim(blobs: Blobs, first_kept: str, now: datetime) -> None:
         draft.commit()
 
 
+def rewind_to(blobs: Blobs, first: str, now: datetime) -> None:
+    """Drop the segment that starts at this version, and the later ones, so that `extend` builds them again."""
+    draft = _Draft(blobs, now)
+    while draft.index["segments"] and draft.index["segments"][-1]["first"] >= first:
+        draft.rewind()
+    if not draft.commit():
+        raise ConflictError(f"{format.INDEX} was changed by another run")
+
+
 class _Draft:
     """The next index. Its files are written first, under new keys, so that one write makes the whole change."""
 

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 from gpuradar.catalog import layout, writer
+from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.exports import published
 from gpuradar.catalog.manifest import Entry, Manifest
 from gpuradar.catalog.privacy import is_private
 from gpuradar.clock import Deadline, is_future, stamp
+from gpuradar.config import stored
+from gpuradar.config.loader import STORED
 from gpuradar.config.model import Config
-from gpuradar.errors import GpuradarError
+from gpuradar.errors import GpuradarError, InputError
+from gpuradar.pipeline import damage, lost_heads
 from gpuradar.pipeline.needs import Stores
-from gpuradar.pipeline.publish import series
+from gpuradar.pipeline.publish import checks, series
+from gpuradar.pipeline.publish.pruning import EVERY, prune
 from gpuradar.pipeline.publish.uptime import uptime_of
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.state import damage as record
 from gpuradar.state import marks
 from gpuradar.state.heads import Head, Health, read_heads
+from gpuradar.store.errors import ConflictError
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +42,63 @@ def publish(
     *,
     deadline: Deadline | None = None,
     warn: Callable[[str], object] = log.warning,
+    scheduled: bool = False,
 ) -> str | None:
     """The latest version, new or not, or None while no provider has offers.
 
     A series that is far behind catches up until `deadline`, and goes on at the next tick.
+    Damage is looked for first or, in a `scheduled` tick, only once a day and when something cannot be read.
     """
-    blobs, table = deployment.blobs, deployment.table
+    if not scheduled or marks.take_turn_to_check(deployment.table, deployment.clock(), EVERY):
+        _mend(deployment)
+    try:
+        return _publish(deployment, page, deadline, warn)
+    except GpuradarError as error:
+        if not (isinstance(error, CatalogError) or isinstance(error.__cause__, CatalogError)):
+            raise
+    _mend(deployment)
+    return _publish(deployment, page, deadline, warn)
+
+
+def tidy(deployment: Stores, deadline: Deadline) -> int:
+    """Prune, and return the number of versions deleted. If damage stops that, it is mended for the next day's turn."""
+    try:
+        return prune(deployment, deadline)
+    except CatalogError:
+        if not _mend(deployment):
+            raise
+        return 0
+
+
+def _mend(deployment: Stores) -> bool:
+    """Whether anything was damaged."""
+    mended = damage.mend(deployment, checks.findings(deployment))
+    if not deployment.local:
+        with suppress(ConflictError, InputError):  # with no copy, a broken configuration is an error elsewhere
+            if stored.keep_copy(deployment.blobs):
+                record.forget(deployment.table, STORED)
+            else:
+                damage.mend(deployment, checks.configuration(deployment.blobs))
+    return bool(mended)
+
+
+def _publish(
+    deployment: Stores, page: PageWriter | None, deadline: Deadline | None, warn: Callable[[str], object]
+) -> str | None:
+    blobs, table, config = deployment.blobs, deployment.table, deployment.config
     now = deployment.clock()
     uptime, keep = uptime_of(deployment, now), deployment.config.retention.exports
-    manifest = writer.publish(blobs, lambda: _entries(deployment.config, read_heads(table)), deployment.clock())
+    lost: set[str] = set()
+
+    def stays(name: str) -> bool:
+        """Whether a provider with no entry is one that the table has lost."""
+        if not config.is_switched_off(name) and lost_heads.has_run(blobs):
+            lost.add(name)
+        return name in lost
+
+    manifest = writer.publish(blobs, lambda: _entries(config, read_heads(table)), deployment.clock(), stays)
+    if lost:
+        raise lost_heads.error_for(deployment, lost)
     writer.update(blobs, layout.STATUS, lambda _: _status(deployment.config, read_heads(table), deployment.clock()))
     if manifest is None:
         return None
@@ -57,7 +113,7 @@ def publish(
     # An empty mark is behind even if only the status has changed.
     marks.mark_published(table, _versions(manifest["providers"]) if all(finished) else {})
     if faults:
-        raise faults[0] if len(faults) == 1 else GpuradarError("; ".join(map(str, faults)))
+        raise GpuradarError("; ".join(map(str, faults))) from faults[0].__cause__
     return manifest["version"]
 
 

@@ -38,12 +38,15 @@ def from_readings(readings: Iterable[tuple[datetime, Offer]]) -> Iterator[tuple[
             yield provider, Step(time, marked, world[provider], _elsewhere(world, provider))
 
 
-def from_catalog(source: Source, versions: Sequence[IndexEntry], rules: Sequence[Rule]) -> Iterator[tuple[str, Step]]:
+def from_catalog(
+    source: Source, versions: Sequence[IndexEntry], rules: Sequence[Rule], *, forgiving: bool = False
+) -> Iterator[tuple[str, Step]]:
     """Each provider's step in each version, with at least the offers that these rules watch or compare with."""
     kinds = KINDS if any("cpu" in rule.kinds for rule in rules) else ("gpu",)
     named = [rule.watches.models for rule in rules]
     models = None if None in named else {model for some in named for model in some or ()}
-    updates = Series(source).replay([v["version"] for v in versions], Scope(Filter(), models, kinds, details=True))
+    scope = Scope(Filter(), models, kinds, details=True, forgiving=forgiving)
+    updates = Series(source).replay([v["version"] for v in versions], scope)
     world: dict[str, dict[str, Offer]] = {}
     wild: dict[str, tuple[datetime, set[str]]] = {}  # by provider: when it last changed, and whose prices went wild
     for version, published, update in zip(versions, times_of(versions), updates, strict=True):

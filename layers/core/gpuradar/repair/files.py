@@ -1,0 +1,90 @@
+"""Finds damage in the files that a run reads only when it needs them: offers, carryovers and messages' bodies."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from gpuradar.catalog import files, restoring
+from gpuradar.catalog.errors import CatalogError
+from gpuradar.catalog.files import File
+from gpuradar.catalog.source import Source
+from gpuradar.catalog.versions import intact, newest_first
+from gpuradar.pipeline.collect.carryover import load_carryover
+from gpuradar.pipeline.damage import Finding, lost_body, of_file
+from gpuradar.pipeline.needs import Stores
+from gpuradar.state.heads import Head, read_heads
+from gpuradar.state.offers import read_offers
+from gpuradar.store.errors import StoreError, UnreachableStoreError
+
+THREADS = 16
+
+
+def offer_files(deployment: Stores, *, earlier: bool) -> Iterator[Finding]:
+    """Each provider's current files and, with `earlier`, those of every listed version."""
+    heads = read_heads(deployment.table).items()
+    current = {f["path"]: (name, f) for name, head in heads if head.entry for f in head.entry["files"].values()}
+    every = list((current | (_listed_files(deployment) if earlier else {})).values())
+    with ThreadPoolExecutor(THREADS) as pool:
+        are_intact = list(pool.map(partial(_is_intact, deployment), (file for _, file in every)))
+    for name, file in (pair for pair, is_intact in zip(every, are_intact, strict=True) if not is_intact):
+        blobs, path = deployment.blobs, file["path"]
+        copied = read_offers(deployment.table, name) if path in current else []
+        offers = copied if files.is_file_of(file, copied) else restoring.from_series(blobs, name, file)
+        if offers:
+            outcome = "It was written again from another record of its offers."
+            yield of_file(
+                path, blobs.get(path), outcome, partial(restoring.restore, blobs, file, offers), provider=name
+            )
+        else:
+            outcome = f"The versions that name it lack those offers of {name}."
+            outcome += " The next run collects them anew." if path in current else ""
+            yield of_file(path, blobs.get(path), outcome, provider=name, lost=True)
+
+
+def carryovers(deployment: Stores) -> Iterator[Finding]:
+    for head in read_heads(deployment.table).values():
+        if finding := load_carryover(deployment.blobs, head)[1]:
+            yield replace(finding, mend=partial(_drop_carryover, deployment, head))
+
+
+def bodies(deployment: Stores) -> Iterator[Finding]:
+    """Those of the messages that are undelivered. A delivered one's only feeds the page."""
+    outbox = deployment.outbox
+    for messages, remove in ((outbox.waiting(), outbox.drop), (outbox.dead(), outbox.discard)):
+        for message in messages:
+            try:
+                outbox.alert(message)
+            except UnreachableStoreError:
+                raise
+            except StoreError:
+                finding = lost_body(message, deployment.blobs.get(message.body))
+                yield replace(finding, mend=partial(remove, message))
+
+
+def _listed_files(deployment: Stores) -> dict[str, tuple[str, File]]:
+    """By path, each file and its provider."""
+    source, found = Source(deployment.blobs, cached=False), {}
+    with suppress(CatalogError), ThreadPoolExecutor(THREADS) as pool:  # a dry run has not mended the index
+
+        def files_of(version: str) -> dict[str, tuple[str, File]]:
+            entries = manifest["providers"].items() if (manifest := intact(source, version)) else ()
+            return {file["path"]: (name, file) for name, entry in entries for file in entry["files"].values()}
+
+        for some in pool.map(files_of, [entry["version"] for entry in newest_first(source, source.latest())]):
+            found.update(some)
+    return found
+
+
+def _is_intact(deployment: Stores, file: File) -> bool:
+    try:
+        files.fetch(deployment.blobs, file)
+    except CatalogError:
+        return False
+    return True
+
+
+def _drop_carryover(deployment: Stores, head: Head) -> None:
+    deployment.table.commit(head.model_copy(update={"memory": None}).put())
+    deployment.blobs.delete(str(head.memory))
