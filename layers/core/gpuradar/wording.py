@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from fractions import Fraction
@@ -102,3 +102,13 @@ def counted(number: int, noun: str) -> str:
 def first_few(names: Sequence[str], most: int) -> str:
     """A list that stops after `most` names: `a, b and 3 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def unplaced(offers: Iterable[Offer]) -> str | None:
+    """A sentence, without its full stop, on those of the offers that no location can match. None if there are none."""
+    found = [offer for offer in offers if offer.country is None]
+    if not found:
+        return None
+    regions = sorted({f"{name(offer.provider)} {name(offer.region)}" for offer in found})
+    listed = ", ".join(regions[:3]) + (f" and {len(regions) - 3:,} more" if len(regions) > 3 else "")
+    return f"the location leaves out {counted(len(found), 'offer')} of unknown place ({listed})"

@@ -61,7 +61,8 @@ def test_every_filter_has_an_option():
 )
 def test_a_query_takes_words_and_options(gpuradar, arguments, prices):
     result = gpuradar("query", "--json", *arguments.split())
-    assert ([offer["price"] for offer in result.json], result.code, result.err) == (prices, 0, "")
+    assert ([offer["price"] for offer in result.json], result.code) == (prices, 0)
+    assert "warning" not in result.err
 
 
 def test_the_table_leads_with_gpus_and_shows_price_per_gpu_stock_and_age(gpuradar):

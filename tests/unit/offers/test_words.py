@@ -1,7 +1,10 @@
+from contextlib import suppress
 from decimal import Decimal
+from itertools import permutations
 
 import pytest
 
+from gpuradar.offers.names import stated
 from gpuradar.offers.words import WordError, parse
 
 PROVIDERS = ("aws", "lambdalabs", "vastai")
@@ -21,6 +24,23 @@ UNDER = {"max_price_per_gpu": Decimal("2.5")}
         ("H100:2+", {"gpu_name": ["H100"], "min_gpu_count": 2}),
         ("H100:2-4", {"gpu_name": ["H100"], "min_gpu_count": 2, "max_gpu_count": 4}),
         ("A10:1/6", {"gpu_name": ["A10"], "min_gpu_count": 1 / 6, "max_gpu_count": 1 / 6}),
+        *(
+            (words, {"gpu_name": ["h100"], **EIGHT})
+            for words in ("8 x h100", "h100 x 8", "8 h100", "8 \u00d7 h100", "h100 8 x", "h100 8 gpus", "8-gpu h100")
+        ),
+        ("h100-8x", {"gpu_name": ["h100-8x"], **EIGHT}),
+        ("4090 x 8", {"gpu_name": ["4090"], **EIGHT}),
+        ("8 rtx 4090 under 2.5", {"gpu_name": ["rtx 4090"], **EIGHT, **UNDER}),
+        ("under 2.5 h100", {"gpu_name": ["h100"], **UNDER}),
+        *((words, {"location": ["US"]}) for words in ("us", "USA", "in the united states", "location:us")),
+        ("uk, EU or north america", {"location": ["GB", "EU", "north-america"]}),
+        ("arm ca", {"cpu_arch": ["arm"], "location": ["CA"]}),
+        ("h100 IN spot", {"gpu_name": ["h100"], "location": ["IN"], "spot": True}),
+        ("NO location:in india", {"location": ["NO", "IN"]}),
+        ("us in stock", {"location": ["US"], "availability": ["available"]}),
+        ("eastus us-east", {"region": ["eastus", "us-east"]}),
+        ("not:china,russia not:hong kong", {"exclude_location": ["CN", "RU", "HK"]}),
+        ("not:lambda not:us-west-*", {"exclude_provider": ["lambdalabs"], "exclude_region": ["us-west-*"]}),
         ("a100-80gb", {"gpu_name": ["a100-80gb"]}),
         ("a100, h100 80 GB", {"gpu_name": ["a100", "h100"], **EIGHTY}),
         ("80GB+", {"min_gpu_memory": 80}),
@@ -57,6 +77,14 @@ def test_the_caller_may_teach_it_other_names():
         ("a100 8", "could be a count, a size or a price"),
         *((words, "a count or a size") for words in ("a100:", "a100:many", "a100:0", "a100:-1", "a100:1/0")),
         *((words, "US dollars") for words in ("under", "under cheap", "under -1", "under 1,000", "under nan")),
+        *((words, "'nvlink' is no part") for words in ("nvlink l4", "l4 nvlink", "h100-nvlink")),
+        ("h100-spot", "a word of its own"),
+        *((words, "For India") for words in ("h100 in", "us,in,jp", "in or us")),
+        ("no spot", "For Norway"),
+        ("europa", "Did you mean 'europe'"),
+        *((words, "leaves out a place") for words in ("not china", "not:", "not:h100", "not:spot", "not:aws,h100")),
+        *((words, "two of a kind") for words in ("h100 or spot", "not:china or russia")),
+        ("8 x h100 4 x a100", "one GPU count"),
         ("spot on-demand", "spot or on-demand"),
         ("a100:8 h100", "one GPU count"),
         ("40gb 80gb", "given twice"),
@@ -68,3 +96,21 @@ def test_the_caller_may_teach_it_other_names():
 def test_what_is_not_understood_says_why(words, message):
     with pytest.raises(WordError, match=message):
         parse(words, PROVIDERS)
+
+
+@pytest.mark.parametrize("model", ["l4", "4090"])
+def test_no_word_beside_a_model_vanishes(model, monkeypatch):
+    monkeypatch.setattr("difflib.get_close_matches", lambda *_, **__: [])  # the hints are slow
+
+    def meaning(words):
+        with suppress(WordError):
+            found = parse(words, PROVIDERS)
+            return found | {"gpu_name": list(map(stated, found.get("gpu_name", ())))}
+        return None
+
+    others = ("2", "x", "nvlink", "gddr6", "spot", "vws", "core", "sxm5", "aws", "us", "24gb")
+    said = [words for words in permutations((model, *others), 3) if model in words and meaning(words)]
+    assert len(said) > 50
+    # `2 x l4` and `2 l4` are the same, but no other word may be without effect.
+    idle = [(w, x) for w in said for x in w if x != "x" and meaning([y for y in w if y != x]) == meaning(w)]
+    assert idle == []

@@ -10,9 +10,12 @@ from gpuradar.alerts.alert import Alert, Hit, RuleKind
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Firing, Snapshot, Step
 from gpuradar.offers.best import Rank, best_deal
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.filters import Filter
+from gpuradar.offers.offer import Offer, unit_price
+from gpuradar.wording import money
 
 KEPT_PER_OFFER = 3  # hits, which differ where rules fell from different peaks
+_BORDERS = ("location", "exclude_location", "exclude_region", "exclude_provider")  # no offer beyond them is suggested
 
 
 def compose(new_id: Callable[[], str], rule: Rule, firings: Iterable[Firing], step: Step) -> list[Alert]:
@@ -26,8 +29,9 @@ def compose(new_id: Callable[[], str], rule: Rule, firings: Iterable[Firing], st
         if first and first.old_price and first.old_price > (firing.old_price or 0) and rule.when == "price_drop":
             firing = firing._replace(old_price=first.old_price, since=first.since)
         latest[identity] = firing
-    if "market" not in step.memo:
-        step.memo["market"] = _Market(step)
+    bounds = {name: value for name, value in rule.match.given().items() if name in _BORDERS}
+    if (market := f"market {bounds}") not in step.memo:
+        step.memo[market] = _Market(step, Filter(**bounds))
     by_kind: dict[RuleKind, list[Firing]] = {}
     for firing in latest.values():
         stock: RuleKind = "in_stock" if firing.offer.availability == "available" else "sold_out"
@@ -39,7 +43,7 @@ def compose(new_id: Callable[[], str], rule: Rule, firings: Iterable[Firing], st
             rule=rule.name,
             provider=fired[0].offer.provider,
             seen_at=max(firing.time for firing in fired),
-            hits=step.memo["market"].hits(fired),
+            hits=step.memo[market].hits(fired),
             already=all(firing.already for firing in fired),
             mention=rule.mention if kind == rule.when else None,
             channel=rule.channel,
@@ -51,10 +55,11 @@ def compose(new_id: Callable[[], str], rule: Rule, firings: Iterable[Firing], st
 class _Market:
     """One step's comparisons. Rules often fire for the same offers, so each hit is made once."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step, allowed: Filter) -> None:
         self._offers = step.offers
-        rivals = (offer for offer in step.market() if offer.gpu_count)
-        self._cheapest = {_like(offer): offer for offer in sorted(rivals, key=best_deal, reverse=True)}
+        rivals = sorted((offer for offer in step.market() if offer.gpu_count), key=best_deal, reverse=True)
+        self._cheapest = {_like(offer): offer for offer in rivals}
+        self._cheapest_allowed = {_like(offer): offer for offer in allowed.select(rivals)}
         self._made: dict[Firing, tuple[Rank, Hit]] = {}
 
     def hits(self, firings: Iterable[Firing]) -> tuple[Hit, ...]:
@@ -73,9 +78,15 @@ class _Market:
             since=firing.since,
             flapping=firing.flapping,
             on_demand=_on_demand(offer, self._offers),
-            cheapest=self._cheapest.get(_like(offer)) if offer.gpu_count else None,
+            cheapest=self._rival(offer) if offer.gpu_count else None,
         )
         return self._made.setdefault(firing, (best_deal(offer), hit))
+
+    def _rival(self, offer: Offer) -> Offer | None:
+        """The cheapest like offer that is allowed. None if that would pass this one off as the cheapest anywhere."""
+        best, allowed = self._cheapest.get(_like(offer)), self._cheapest_allowed.get(_like(offer))
+        is_level = allowed is not None and money(unit_price(allowed)) == money(unit_price(offer))
+        return None if is_level and allowed is not best else allowed
 
 
 def _like(offer: Offer) -> tuple[object, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import Annotated, Any, Self
@@ -13,6 +14,11 @@ from gpuradar.inputs.spelling import did_you_mean
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.filters import CHOICES, Filter
 from gpuradar.offers.names import stated
+from gpuradar.offers.places import known_location
+from gpuradar.offers.words import parse
+from gpuradar.providers.registry import PROVIDERS
+
+_MACHINE_TYPE = re.compile(r"(?<![^\s,])(?:[a-z][a-z\d-]*\.[a-z\d.-]+|standard_\w+)(?![^\s,])", re.IGNORECASE)
 
 
 def words(value: object) -> tuple[str, ...]:
@@ -52,11 +58,23 @@ def known_gpu(word: str) -> str:
     return word
 
 
+def _from_words(text: str) -> dict[str, Any]:
+    """The `match` that filter words stand for. With no catalog to ask, a machine type is known by its look."""
+    found: dict[str, Any] = dict(parse(text, PROVIDERS, {"instance_name": _MACHINE_TYPE.findall(text)}))
+    if not found:
+        raise ValueError("these words name no filter: write some, such as `a100 spot us`, or leave `match` out")
+    if "gpu_name" in found:
+        found["gpu_name"] = [name if stated(name) else f"raw:{name}" for name in found["gpu_name"]]
+    # 8 and not 8.0, so that the words and the mapping make the same rule.
+    return {name: int(value) if isinstance(value, float) and value % 1 == 0 else value for name, value in found.items()}
+
+
 def _each(check: Callable[[str], str]) -> BeforeValidator:
     return BeforeValidator(lambda value: tuple(map(check, words(value))))
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(words)]
+Locations = Annotated[tuple[str, ...], _each(known_location)]
 Count = Annotated[Decimal, BeforeValidator(values.number), Field(ge=0)]
 Size = Annotated[Decimal, BeforeValidator(values.gigabytes), Field(ge=0)]
 Money = Annotated[Decimal, BeforeValidator(values.money), Field(ge=0)]
@@ -73,6 +91,10 @@ class Match(BaseModel):
     region: Words | None = None
     zone: Words | None = None
     variant: Words | None = None
+    location: Locations | None = None
+    exclude_location: Locations | None = None
+    exclude_region: Words | None = None
+    exclude_provider: Words | None = None
     spot: Annotated[bool, BeforeValidator(values.boolean)] | None = None
     availability: Annotated[tuple[str, ...], _each(one_of(CHOICES["availability"], "availability"))] | None = None
     cpu_arch: Annotated[tuple[str, ...], _each(one_of(CHOICES["cpu_arch"], "architecture"))] | None = None
@@ -98,6 +120,13 @@ class Match(BaseModel):
     min_price_per_gpu: Money | None = None
     max_price_per_gpu: Money | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_words(cls, value: Any) -> Any:
+        items = value if isinstance(value, list) else [value]
+        is_text = all(isinstance(item, str | int) and not isinstance(item, bool) for item in items)
+        return _from_words(", ".join(map(str, items))) if is_text else value
+
     @model_validator(mode="after")
     def _ranges_are_not_empty(self) -> Self:
         given = self.given()
@@ -109,8 +138,12 @@ class Match(BaseModel):
     def given(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True)
 
-    def filter(self, without: Collection[str] = ()) -> Filter:
+    def as_filters(self, without: Collection[str] = ()) -> dict[str, Any]:
+        """The arguments of a query for the same offers."""
         given = {name: value for name, value in self.given().items() if name not in without}
-        if self.gpu_name:
-            given["gpu_name"] = [name.removeprefix("raw:").strip() for name in self.gpu_name]
-        return Filter(**given)
+        if "gpu_name" in given:
+            given["gpu_name"] = [name.removeprefix("raw:").strip() for name in given["gpu_name"]]
+        return given
+
+    def filter(self, without: Collection[str] = ()) -> Filter:
+        return Filter(**self.as_filters(without))

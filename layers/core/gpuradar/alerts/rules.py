@@ -132,7 +132,7 @@ class Rule(Audience):
         return hashlib.sha256(f"{self.when} {self.match.model_dump_json(exclude_none=True)}".encode()).hexdigest()[:16]
 
     def covers(self, provider: str) -> bool:
-        return self.match.provider is None or provider in map(str.lower, self.match.provider)
+        return self.watches.covers(provider)
 
     def settings(self) -> dict[str, object]:
         """The rule as gpuradar.yaml would write it, with its defaults filled in."""

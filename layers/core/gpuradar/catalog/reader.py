@@ -73,8 +73,17 @@ class Catalog:
         return sorted(name for name, entry in self.manifest["providers"].items() if self._source.serves(entry))
 
     def query(self, **filters: Unpack[Filters]) -> list[Offer]:
-        """The offers that pass every filter, cheapest first, in a list that is the caller's own."""
+        """The offers that pass every filter, cheapest first, in a list that is the caller's own.
+
+        With `location`, a warning tells of the offers that were left out because their place is not known.
+        """
         wanted = self._filter(filters)
+        offers = self.select(wanted)
+        self._warn_of_unplaced(wanted)
+        return offers
+
+    def select(self, wanted: Filter) -> list[Offer]:
+        """The same as `query` without its warnings about the filters, for a caller that tries several."""
         try:
             offers = self._select(wanted)
         except UnreachableStoreError:
@@ -101,6 +110,7 @@ class Catalog:
         start = new["previous"] if a is None else a
         old = None if start is None else self._find(start)[0]
         before = self._files(old, wanted) if old else []
+        self._warn_of_unplaced(wanted)
         return between(
             self._source, before, self._files(new, wanted), wanted, (old["version"] if old else None, new["version"])
         )
@@ -131,6 +141,7 @@ class Catalog:
         if start and start > end:
             raise InputError(f"the period starts at {stamp(start)}, after its end at {stamp(end)}")
         kinds = KINDS if wanted.asks_for_cpu_machines else ("gpu",)
+        self._warn_of_unplaced(wanted, cpu_machines="cpu" in kinds)
         # An old manifest may name months that have since been pruned.
         newest = self._source.latest() if until or self.as_of else self.manifest
         entries = with_times(self._source, newest, end)
@@ -184,6 +195,14 @@ class Catalog:
                 why = "its terms restrict passing its data on"
                 self._source.warn(f"{name} is not served over HTTPS, as {why}. Read it from the bucket or the folder.")
         return wanted
+
+    def _warn_of_unplaced(self, wanted: Filter, *, cpu_machines: bool = True) -> None:
+        if "location" in wanted.tests:
+            from gpuradar.wording import unplaced
+
+            anywhere = self.select(wanted.without("location"))
+            if note := unplaced(offer for offer in anywhere if cpu_machines or offer.has_accelerator):
+                self._source.warn(note)
 
     def _files(self, manifest: Manifest, wanted: Filter) -> list[File]:
         return [file for files in self._by_provider(manifest, wanted) for file in files]

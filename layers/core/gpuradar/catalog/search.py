@@ -21,7 +21,14 @@ def gpus_unless_asked(catalog: Catalog, filters: Mapping[str, Any]) -> list[Offe
     """The offers that pass, with CPU machines only if the filters ask for them."""
     wanted = Filter(**filters)
     gpus_only = {} if wanted.asks_for_cpu_machines or wanted.needs_accelerator else {"min_gpu_count": 1e-6}
-    return catalog.query(**{**gpus_only, **filters})
+    return catalog.select(Filter(**{**gpus_only, **filters}))
+
+
+def unplaced_note(search: Search, filters: Mapping[str, Any]) -> str | None:
+    """What to say of the offers that pass all but `location`, and fail that because their place is not known."""
+    if not filters.get("location"):
+        return None
+    return wording.unplaced(search({name: value for name, value in filters.items() if name != "location"}))
 
 
 class WhyEmpty:

@@ -27,7 +27,7 @@ COMMANDS = {
         "secret": "Keep a provider's key, or a destination's secret, in a deployed stack.",
     },
     "Read the catalog": {
-        "query": "List offers, cheapest first: gpuradar query a100 spot 'us-*'\n\n"
+        "query": "List offers, cheapest first: gpuradar query a100 spot us\n\n"
         "--sort takes price, price-per-gpu, gpu, gpu-count, gpu-memory, cpu, memory, provider or region.",
         "history": "Chart the lowest price per GPU among the matching offers: gpuradar history a100 spot --since 30d",
         "diff": "Show what changed between two versions, by default the last two.",

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 import yaml
 
+from gpuradar.cli import rule_report
 from gpuradar.cli.deployments import need_stack, open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, note, print_json, say, warn
@@ -17,6 +18,7 @@ from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
 from gpuradar.inputs.text import read_text
 from gpuradar.pipeline.notify.destination_checks import try_destinations, unready_destinations
+from gpuradar.pipeline.survey import Survey, survey
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state import watches
 from gpuradar.state.watches import stored
@@ -35,15 +37,18 @@ def check(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Validate the file, and point out rules that cannot fire. With --stack, against that stack's keys."""
+    """Validate the file, and count the offers that each rule matches. With --stack, by its keys and catalog."""
     path = _file(file or config)
     deployment = open_deployment(store, stack, path)
-    warnings = _warn(deployment)
+    found = survey(deployment, list(deployment.config.rules))
+    warnings = _warn(deployment, found)
     if as_json:
-        print_json({"file": str(path), "rules": len(deployment.config.rules), "warnings": warnings})
+        matches = {"matches": rule_report.summaries(found), "unchecked": found.unchecked}
+        print_json({"file": str(path), "rules": len(deployment.config.rules), "warnings": warnings, **matches})
     else:
         on = ", ".join(deployment.providers_on()) or "none"
         say(f"{path} is valid: {counted(len(deployment.config.rules), 'rule')}. Providers that are on: {on}.")
+        rule_report.print_matches(deployment.config.rules, found)
 
 
 @app.command()
@@ -70,9 +75,11 @@ def push(
     text = read_text(path, limit=MAX_BYTES)
     settings = parse(text, str(path))
     deployment = need_stack(store, stack, "A local run reads the file itself.").deployment(settings)
-    _warn(deployment)
+    found = survey(deployment, list(settings.rules))
+    _warn(deployment, found)
     push_text(deployment.blobs, text)
     say(f"Pushed {path}: {counted(len(settings.rules), 'rule')}, in force from the next tick.")
+    rule_report.print_matches(settings.rules, found)
 
 
 @app.command("test")
@@ -111,8 +118,9 @@ def _file(given: Path | None) -> Path:
     return path
 
 
-def _warn(deployment: Deployment) -> list[str]:
-    warnings = advice(deployment.config, deployment.secrets.names()) + unready_destinations(deployment)
+def _warn(deployment: Deployment, found: Survey) -> list[str]:
+    warnings = advice(deployment.config, deployment.secrets.names())
+    warnings += rule_report.warnings(found) + unready_destinations(deployment)
     for warning in warnings:
         warn(warning)
     return warnings

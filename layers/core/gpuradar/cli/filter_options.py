@@ -13,13 +13,15 @@ from typing import Annotated, Any, cast
 
 import typer
 
+from gpuradar.catalog.descriptions import subject
 from gpuradar.catalog.reader import Catalog
 from gpuradar.cli.options import reader, split
-from gpuradar.cli.output import warn
+from gpuradar.cli.output import note, warn
 from gpuradar.errors import GpuradarError, InputError
 from gpuradar.inputs.spelling import did_you_mean, fold, quoted
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.filters import CHOICES, Filter, Filters
+from gpuradar.offers.names import asides_in, stated
 from gpuradar.offers.words import WordError, combine, parse
 from gpuradar.providers.registry import PROVIDERS
 
@@ -34,7 +36,8 @@ VersionOption = Annotated[
 _LISTS = {
     "gpu_name": (("--gpu", "--gpu-name", "-g"), "A model: A100, A100:8, a100-80gb, or a size: 80GB."),
     "provider": (("--provider", "-p"), "A cloud, such as aws."),
-    "region": (("--region", "-r"), "A region, or a pattern: us-*."),
+    "location": (("--location",), "A country (us, Japan), eu, or a continent (europe)."),
+    "region": (("--region", "-r"), "A cloud's own name for a region, or a pattern: us-east-*."),
     "zone": (("--zone",), "A zone, or a pattern."),
     "instance_name": (("--instance", "--instance-name"), "A machine type, or a pattern: p4d.*."),
     "variant": (("--variant",), "A tier or another variant, or a pattern."),
@@ -42,6 +45,9 @@ _LISTS = {
     "gpu_vendor": (("--gpu-vendor",), "nvidia, amd, google, ..."),
     "gpu_form": (("--gpu-form",), "SXM or PCIe."),
     "cpu_arch": (("--cpu-arch",), "x86 or arm."),
+    "exclude_provider": (("--exclude-provider",), "A cloud to leave out."),
+    "exclude_location": (("--exclude-location",), "A country, eu or a continent to leave out."),
+    "exclude_region": (("--exclude-region",), "A region, or a pattern, to leave out."),
     "allowed_flags": (("--allowed-flags",), "Leave out offers with any other of dstack's flags."),
 }
 _BOUNDS = {
@@ -103,7 +109,7 @@ def _parameters() -> dict[str, inspect.Parameter]:
     def option(kind: Any, *flags: str, panel: str = "Filters", **settings: Any) -> Any:
         return Annotated[kind | None, typer.Option(*flags, rich_help_panel=panel, show_default=False, **settings)]
 
-    said = "Filters in words: a100, A100:8, 80GB, spot, on-demand, in-stock, us-*, aws, under 2.50."
+    said = "Filters in words: a100, A100:8, 80GB, spot, on-demand, in-stock, us, europe, aws, not:china, under 2.50."
     found: dict[str, Any] = {"words": Annotated[list[str] | None, typer.Argument(help=said, show_default=False)]}
     found |= {name: option(list[str], *flags, help=text) for name, (flags, text) in _LISTS.items()}
     found["spot"] = option(bool, "--spot/--on-demand", help="Only one market.")
@@ -117,7 +123,7 @@ def _parameters() -> dict[str, inspect.Parameter]:
 
 
 def _names(given: Mapping[str, Any]) -> Mapping[str, Iterable[str]]:
-    """The names in the command's catalog, for a word that our tables lack, such as Azure's `eastus`."""
+    """The names in the command's catalog, for a word that our tables lack, such as a machine type."""
     try:
         return Catalog(
             reader(given.get("store"), given.get("stack")), given.get("version"), warn=lambda _: None
@@ -130,21 +136,23 @@ def _names(given: Mapping[str, Any]) -> Mapping[str, Iterable[str]]:
 
 def _read(typed: dict[str, Any], names: Names) -> Filters:
     said = typed.pop("words", None) or []
-    if typed.pop("in_stock", None):
-        said = [*said, "in-stock"]
+    stock = Filters(availability=["available"] if typed.pop("in_stock", None) else None)
     lists = {name: split(given) or [] for name in _LISTS if (given := typed.pop(name, None))}
     if empty := [name for name, values in lists.items() if not values and name != "allowed_flags"]:
         raise InputError(f"{_LISTS[empty[0]][0][0]} is empty: give it a value, or leave it out")
-    gpus, providers = lists.pop("gpu_name", []), lists.pop("provider", [])
+    gpus = lists.pop("gpu_name", [])
     plain: dict[str, Any] = {name: [_choice(name, word) for word in values] for name, values in lists.items()}
     plain["spot"] = typed.pop("spot", None)
-    plain["provider"] = [provider_named(word, names) for word in providers] or None
+    for name in sorted(lists.keys() & {"provider", "exclude_provider"}):
+        plain[name] = [provider_named(word, names, _LISTS[name][0][0]) for word in lists[name]]
     plain |= {name: _bound(name, text) for name, text in typed.items() if text is not None}
     try:
-        filters = combine(_words(said, names), _gpus(gpus, names), cast(Filters, plain))
+        filters = combine(_words(said, names), stock, _gpus(gpus, names), cast(Filters, plain))
         Filter(**filters)
     except ValueError as error:
         raise InputError(str(error)) from None
+    if said:
+        note(f"Looking for: {subject({name: value for name, value in filters.items() if name != 'allowed_flags'})}.")
     return filters
 
 
@@ -162,6 +170,8 @@ def _gpus(values: list[str], names: Names) -> Filters:
         try:
             found = parse(value)
         except WordError as error:
+            if stated(value) and asides_in(value):  # as a name it would match, less a word that was meant to count
+                raise
             listed = {"gpu_name": names().get("gpu_name", ())}
             if ":" in value:
                 return parse(values, names=listed)
@@ -175,11 +185,11 @@ def _gpus(values: list[str], names: Names) -> Filters:
     return combine(parse(understood), Filters(gpu_name=raw or None))
 
 
-def provider_named(word: str, names: Names) -> str:
+def provider_named(word: str, names: Names, flag: str = "--provider") -> str:
     for provider in PROVIDERS.values():
         if fold(word) in (provider.name, fold(provider.title)):
             return provider.name
-    return _one_of("--provider", word, {*PROVIDERS, *names().get("provider", ())})
+    return _one_of(flag, word, {*PROVIDERS, *names().get("provider", ())})
 
 
 def _choice(name: str, word: str) -> str:

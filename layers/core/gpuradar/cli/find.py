@@ -40,7 +40,7 @@ def find(
     machine_type: Annotated[str | None, _flag(WHAT, "Such as g2-standard-4.", "--machine-type", "-m")] = None,
     count: Annotated[int | None, _flag(WHAT, "How many machines.", "--count", default="1")] = None,
     zones: Annotated[
-        list[str] | None, _flag(WHAT, "A zone, a region or a pattern: us-*.", "--zone", "--region")
+        list[str] | None, _flag(WHAT, "A zone, a region or a pattern: us-west*.", "--zone", "--region")
     ] = None,
     spot: Annotated[bool, _flag(WHAT, "Spot machines, which Google may stop.", "--spot")] = False,
     project: Annotated[str | None, _flag(WHAT, "The project's id.", default="$GCP_PROJECT_ID, or the key's")] = None,

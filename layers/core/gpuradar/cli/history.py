@@ -14,7 +14,7 @@ from gpuradar.cli.filter_options import open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import console, note, print_json, say
 from gpuradar.cli.query import why_empty
-from gpuradar.offers.filters import Filters
+from gpuradar.offers.filters import Filter, Filters
 
 WIDEST = 110
 
@@ -56,7 +56,8 @@ def history(
     if not found.points:
         note("The catalog has no version in that period.")
     elif not found.low:
-        note("No GPU offer matched in that period." if catalog.query(**filters) else why_empty(catalog, filters))
+        listed = catalog.select(Filter(**filters))
+        note("No GPU offer matched in that period." if listed else why_empty(catalog, filters))
     elif every:
         note(f"From one version in every {every}, so a shorter dip or peak may be missing.")
 

@@ -13,14 +13,15 @@ from gpuradar import wording
 from gpuradar.catalog import rows
 from gpuradar.catalog.exports.tables import table
 from gpuradar.catalog.reader import Catalog
-from gpuradar.catalog.search import WhyEmpty
+from gpuradar.catalog.region_notes import region_notes
+from gpuradar.catalog.search import Search, WhyEmpty
 from gpuradar.cli.filter_options import VersionOption, open_catalog, spell, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import note, print_json, print_table
 from gpuradar.clock import stamp, utcnow
 from gpuradar.errors import InputError
 from gpuradar.offers import best
-from gpuradar.offers.filters import Filters
+from gpuradar.offers.filters import ON_PLACE, Filter, Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.wording import span
 
@@ -28,7 +29,7 @@ TABLE_ROWS = 20
 OFFER_COLUMNS = ("PROVIDER", "INSTANCE", "PLACE", "MARKET", "HARDWARE")
 WHERE = OFFER_COLUMNS[:3]  # on a line of their own in a narrow terminal
 
-_NOT_ABOUT_THE_MACHINE = {"provider", "region", "zone", "spot", "availability", "allowed_flags"}
+_NOT_ABOUT_THE_MACHINE = {*ON_PLACE, "zone", "spot", "availability", "allowed_flags"}
 
 
 class Sort(StrEnum):
@@ -85,6 +86,8 @@ def query(
     offers = catalog.query(**filters)
     if not offers:
         note(why_empty(catalog, filters))
+    for text in region_notes(_search(catalog), filters):
+        note(f"Note that {text}.")
     if cheapest_per:  # CPU machines would win every group
         gpus = [offer for offer in offers if offer.has_accelerator]
         offers = list(best.cheapest_per(gpus or offers, _GROUPS[cheapest_per]).values())
@@ -119,7 +122,7 @@ def why_empty(catalog: Catalog, filters: Filters) -> str:
         asked = spell("provider", given["provider"])
         return f"No offers: {asked} matches none. The catalog has: {', '.join(catalog.providers)}."
 
-    why, said = WhyEmpty(lambda some: catalog.query(**some), given), {name: spell(name, given[name]) for name in given}
+    why, said = WhyEmpty(_search(catalog), given), {name: spell(name, given[name]) for name in given}
     if why.hopeless:
         return f"No offers: {said[why.hopeless[0]]} matches none.{why.nearest(why.hopeless[0], why.passing())}"
     lines = [
@@ -130,6 +133,10 @@ def why_empty(catalog: Catalog, filters: Filters) -> str:
         return "\n".join(["No offers pass all the filters. There would be,", *lines])
     *before, last = (said[name] for name in why.first_too_many)
     return f"No offers: {last} leaves none of those that pass {' '.join(before)}."
+
+
+def _search(catalog: Catalog) -> Search:
+    return lambda filters: catalog.select(Filter(**filters))
 
 
 def _sorted(offers: list[Offer], sort: Sort, reverse: bool) -> list[Offer]:

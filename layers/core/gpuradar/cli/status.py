@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuradar.cli import dead_letters
+from gpuradar.cli import dead_letters, rule_report
 from gpuradar.cli.deployments import find_stack, open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, age, print_json, print_table, say, warn
@@ -13,6 +13,7 @@ from gpuradar.deployment.model import Deployment
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline import status as providers
 from gpuradar.pipeline.status import ProviderStatus
+from gpuradar.pipeline.survey import survey
 from gpuradar.repair import whole
 from gpuradar.state import mutes, watches
 from gpuradar.state.mutes import Mute
@@ -34,8 +35,9 @@ def status(
     deployment = open_deployment(store, stack, config)
     found = providers.statuses(deployment)
     checks = providers.check(deployment, [one.provider for one in found if one.on]) if check else {}
+    surveyed = survey(deployment, deployment.rules())
     for one in found:
-        one.check = checks.get(one.provider)
+        one.check, one.new_regions = checks.get(one.provider), surveyed.new_regions.get(one.provider, [])
     waiting, dead = deployment.outbox.waiting(), deployment.outbox.dead()
     watched, muted = watches.stored(deployment.table), mutes.in_force(deployment.table, deployment.clock())
     damaged = _damage(deployment)
@@ -44,9 +46,11 @@ def status(
         messages = {"waiting": waiting, "dead_letters": dead}
         summaries = {name: list(map(dead_letters.summary, entries)) for name, entries in messages.items()}
         slack = {"watches": list(map(_watch_summary, watched)), "mutes": [mute.model_dump() for mute in muted]}
-        print_json({"providers": list(map(asdict, found)), **summaries, **slack, "damage": damaged})
+        rules = {"rules": rule_report.summaries(surveyed), "rules_unchecked": surveyed.unchecked}
+        print_json({"providers": list(map(asdict, found)), **rules, **summaries, **slack, "damage": damaged})
     else:
         _print_providers(found)
+        rule_report.print_problems(surveyed)
         _print_slack(watched, muted)
         _print_messages(waiting, dead)
         _print_damage(damaged)
@@ -80,6 +84,8 @@ def _notes(one: ProviderStatus) -> list[str]:
         notes.append(f"left out {counted(one.bad_rows, 'bad row')} and {counted(one.conflicts, 'conflicting row')}")
     if one.unknown_gpus:
         notes.append(f"unknown GPU names: {', '.join(one.unknown_gpus)}")
+    if one.new_regions:
+        notes.append(f"regions of unknown country, which no `location` matches: {', '.join(one.new_regions)}")
     return notes + (one.check.warnings if one.check else one.warnings)
 
 

@@ -10,9 +10,9 @@ from gpuradar.alerts.match import Match
 from gpuradar.alerts.rules import STOCK_KINDS, Rule
 from gpuradar.config.model import Config
 from gpuradar.offers.accelerators import models
-from gpuradar.offers.names import stated
+from gpuradar.offers.names import asides_in, count_in, stated
 from gpuradar.offers.offer import Offer
-from gpuradar.offers.regions import in_scope
+from gpuradar.offers.regions import in_scope, is_pattern
 from gpuradar.providers.registry import PROVIDERS
 
 _FIXED_BY_MODEL = {"gpu_vendor", "min_gpu_memory", "max_gpu_memory", "min_compute_capability", "max_compute_capability"}
@@ -29,6 +29,12 @@ def advice(config: Config, keys: Container[str]) -> list[str]:
     found += [f"rule {rule.name}: {text}" for rule in config.rules for text in _about(rule, config, on, keys)]
     used = {name for audience in (*config.rules, config.health) for name in audience.to}
     return found + [f"no rule sends to the destination {name}" for name in config.destinations if name not in used]
+
+
+def obstacle(rule: Rule, config: Config, keys: Container[str]) -> str | None:
+    """Why the rule cannot fire, whatever the catalog holds."""
+    found = _about(rule, config, config.providers_on(keys), keys)
+    return next((text for text in found if text.endswith("cannot fire")), None)
 
 
 def _about(rule: Rule, config: Config, on: list[str], keys: Container[str]) -> list[str]:
@@ -48,10 +54,25 @@ def _about(rule: Rule, config: Config, on: list[str], keys: Container[str]) -> l
     for name in sorted(rule.match.model_fields_set - rule.match.given().keys()):
         found.append(f"`{name}` is empty, so it filters nothing")
     for region in rule.match.region or ():
-        is_pattern = bool(set(region) & set("*?["))
-        if covered and not is_pattern and not any(in_scope(region, config.provider(name).regions) for name in covered):
+        is_collected = any(in_scope(region, config.provider(name).regions) for name in covered)
+        if covered and not is_pattern(region) and not is_collected:
             found.append(f"{region} is not collected: add it to its provider's `regions`")
+    found += [text for name in rule.match.gpu_name or () for text in _beside_the_model(name)]
     return found + [f"no {name} fits the other GPU filters" for name in rule.match.gpu_name or () if _never(rule, name)]
+
+
+def _beside_the_model(name: str) -> list[str]:
+    """What becomes of the parts of a `gpu_name` that name no card."""
+    card = stated(name)
+    if card is None:
+        return []
+    found = [f"`{word}` in `gpu_name: {name}` filters nothing" for word in asides_in(name)]
+    if (count := count_in(name)) is not None:
+        found.append(
+            f"`gpu_name: {name}` holds a count, so it matches only machines with exactly {count:g} x {card.name}; "
+            "min_gpu_count and max_gpu_count say so more plainly"
+        )
+    return found
 
 
 def _never(rule: Rule, name: str) -> bool:

@@ -41,11 +41,12 @@ def parse(text: str, name: str) -> Config:
             raise document.error(("rules", index, "name"), f"names that start with {WATCH_PREFIX} are for /gpu")
         names.add(rule.name)
         _check_audience(document, config, rule, ("rules", index))
-        try:
-            for provider in rule.match.provider or ():
-                known_provider(provider)
-        except ValueError as error:
-            raise document.error(("rules", index, "match", "provider"), str(error)) from None
+        for key in ("provider", "exclude_provider"):
+            try:
+                for provider in getattr(rule.match, key) or ():
+                    known_provider(provider)
+            except ValueError as error:
+                raise document.error(("rules", index, "match", key), str(error)) from None
     _check_audience(document, config, config.health, ("health",))
     return config
 

@@ -54,7 +54,7 @@ Project = Annotated[
     str, _like(r"([a-z0-9][a-z0-9.-]{0,62}:)?[a-z0-9][a-z0-9-]{0,29}", "a project's id, like my-project-1")
 ]
 Gpu = Annotated[str, _like(r"[a-z0-9][- _a-z0-9]{0,62}", "a GPU, like T4 or nvidia-tesla-t4")]
-Place = Annotated[str, _like(r"[-a-z0-9*?]{1,63}", "a zone, a region or a pattern like us-*")]
+Place = Annotated[str, _like(r"[-a-z0-9*?]{1,63}", "a zone, a region or a pattern like us-west*")]
 Places = Annotated[tuple[Place, ...], BeforeValidator(_listed)]
 Tags = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
 Network = Annotated[str, _like(rf"({_LINK}global/networks/)?{_NAME}", "a network, like global/networks/default")]

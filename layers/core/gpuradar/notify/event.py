@@ -31,6 +31,8 @@ class EventOffer(_EventPart):
     provider: str
     instance_name: str
     region: str
+    country: str | None = Field(None, description="The ISO 3166 alpha-2 code of the region's country")
+    continent: str | None = Field(None, description="Such as europe or north-america")
     zone: str = Field(description="Empty for a regional price")
     variant: str
     spot: bool

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpuradar import wording
 from gpuradar.alerts.alert import Alert, Hit
 from gpuradar.offers.offer import Offer
-from gpuradar.providers.registry import PROVIDERS
+from gpuradar.providers.registry import provider_title
 from gpuradar.wording import money, percent
 
 LONGEST_BODY = 2500
@@ -94,10 +94,6 @@ def footer(alert: Alert) -> str:
     if alert.already:
         parts.append("This is the rule's first look; from now on it reports only changes.")
     return " ".join(parts)
-
-
-def provider_title(provider: str) -> str:
-    return PROVIDERS[provider].title if provider in PROVIDERS else wording.name(provider)
 
 
 def _machine(offer: Offer) -> str:

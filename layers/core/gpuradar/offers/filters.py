@@ -18,10 +18,14 @@ Capability = str | float | tuple[int, int] | None
 
 class Filters(TypedDict, total=False):
     provider: Words
-    instance_name: Words  # this and the next three take patterns: `us-*`
+    instance_name: Words  # this and the next three take patterns: `p4d.*`
     region: Words
     zone: Words
     variant: Words
+    location: Words  # a country, EU or a continent
+    exclude_location: Words
+    exclude_region: Words
+    exclude_provider: Words
     spot: bool | None
     availability: Words
     cpu_arch: Words
@@ -57,7 +61,9 @@ CHOICES = {
     "gpu_form": ("sxm", "pcie"),
 }
 _PATTERNS = ("instance_name", "region", "zone", "variant")
-_ON_WORDS = {"provider", "gpu_name", "gpu_vendor", *_PATTERNS, *CHOICES}
+# The filters that a provider and a region alone decide.
+ON_PLACE = frozenset({"provider", "region", "location", "exclude_provider", "exclude_region", "exclude_location"})
+_ON_WORDS = {"gpu_name", "gpu_vendor", *ON_PLACE, *_PATTERNS, *CHOICES}
 _PLAIN_MACHINE = Offer("", "", "", Decimal(1))
 
 
@@ -86,7 +92,8 @@ class Filter:
 
     def covers(self, provider: str) -> bool:
         """Whether any of this provider's offers could match."""
-        return "provider" not in self.tests or self.tests["provider"](_PLAIN_MACHINE._replace(provider=provider))
+        offer = _PLAIN_MACHINE._replace(provider=provider)
+        return all(self.tests[name](offer) for name in ("provider", "exclude_provider") if name in self.tests)
 
     @property
     def needs_accelerator(self) -> bool:
@@ -139,6 +146,11 @@ def _words(name: str, value: Any) -> list[str]:
 def _test(name: str, value: Any) -> Test:
     if name.startswith(("min_", "max_")):
         return _bound(name, value)
+    if name.startswith("exclude_"):
+        is_named = _test(name.removeprefix("exclude_"), value)
+        return lambda offer: not is_named(offer)
+    if name == "location":
+        return _located(value)
     if name == "allowed_flags":
         return _only_flags(value)
     if name == "spot":
@@ -159,6 +171,13 @@ def _test(name: str, value: Any) -> Test:
     return lambda offer: accepts(field(offer))
 
 
+def _located(locations: list[str]) -> Test:
+    from gpuradar.offers.places import countries_in
+
+    codes = countries_in(locations)
+    return lambda offer: offer.country in codes
+
+
 def _only_flags(allowed: Any) -> Test:
     from gpuradar.offers.flags import flags
 
@@ -173,22 +192,23 @@ def _any_card(words: list[str]) -> Test:
     wanted = [_card(word) for word in words]
 
     @cache
-    def accepts(name: str | None, memory: float | None, form: str | None) -> bool:
+    def accepts(name: str | None, *details: object) -> bool:
         return name is not None and any(
-            name.lower() == card[0] and card[1] in (None, memory) and card[2] in (None, form) for card in wanted
+            name.lower() == card[0] and all(asked in (None, has) for asked, has in zip(card[1:], details, strict=True))
+            for card in wanted
         )
 
-    return lambda offer: accepts(offer.gpu_name, offer.gpu_memory, offer.gpu_form)
+    return lambda offer: accepts(offer.gpu_name, offer.gpu_memory, offer.gpu_form, offer.gpu_count)
 
 
-def _card(word: str) -> tuple[str, float | None, str | None]:
-    """The name, memory and form that a word asks for. A name outside our table stands for itself."""
+def _card(word: str) -> tuple[str, float | None, str | None, float | None]:
+    """The name, memory, form and count that a word asks for. A name outside our table stands for itself."""
     if word.lower() not in model_names():
-        from gpuradar.offers.names import stated
+        from gpuradar.offers.names import count_in, stated
 
         if card := stated(word):
-            return card.name.lower(), card.memory, card.form
-    return word.lower(), None, None
+            return card.name.lower(), card.memory, card.form, count_in(word)
+    return word.lower(), None, None, None
 
 
 def _bound(name: str, value: Any) -> Test:

@@ -17,7 +17,8 @@ _BRANDS = {
     **dict.fromkeys(("intel", "habana"), "intel"),
     "aws": "aws",
 }
-_FILLER = {"gpu", "gpus", "generation", "tensor", "core", "spot", "vws", "vf", "nvlink", "oam"}
+_ASIDES = {"spot", "vws", "vf", "nvlink", "oam"}  # they say something, but not which card it is
+_FILLER = {"gpu", "gpus", "generation", "tensor", "core", *_ASIDES}
 _FORMS = {"sxm": "SXM", "pci": "PCIe"}
 
 # Plan ids wrap the card's name in the host's cores and RAM.
@@ -99,6 +100,23 @@ def stated(raw: str) -> Card | None:
     if card is None and (label := _label(raw)):
         return Card(label.name, vendor=label.vendor)
     return card
+
+
+def count_in(raw: str) -> float | None:
+    """The number of cards that a known card's name states, as `8 x H100` and a MIG slice do."""
+    card, found = stated(raw), _COUNT.search(" ".join(_words(_unwrap(raw))))
+    if card is None or (found is None and card.share == 1):
+        return None
+    return (int(re.sub(r"\D", "", found[0])) if found else 1) * card.share
+
+
+def asides_in(raw: str) -> list[str]:
+    """The words of a name that `stated` passes over although they mean something, such as `nvlink`."""
+    return [] if _label(raw) else [word for word in _words(raw) if word in _ASIDES]
+
+
+def is_brand(word: str) -> bool:
+    return word.lower() in _BRANDS
 
 
 def _parse(text: str) -> Card | None:

@@ -1,7 +1,8 @@
 """One purchasable machine in one place and market."""
 
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
 Availability = Literal["available", "unavailable", "unknown"]
 
@@ -57,6 +58,18 @@ class Offer(NamedTuple):
         return self.gpu_name is not None
 
     @property
+    def country(self) -> str | None:
+        """The ISO 3166 alpha-2 code of the region's country."""
+        found = _places().country_of(self.provider, self.region)
+        return found.code if found else None
+
+    @property
+    def continent(self) -> str | None:
+        """`europe`, `north-america` and so on."""
+        found = _places().country_of(self.provider, self.region)
+        return found.continent if found else None
+
+    @property
     def fixed_disk(self) -> float | None:
         """The disk that a buyer has to live with, or None where the buyer chooses its size."""
         return None if self.provider in _BOOT_DISK_IS_CHOSEN else self.disk_size
@@ -80,9 +93,18 @@ class Offer(NamedTuple):
         return (price / Decimal(self.gpu_count)).quantize(_MICRO * _MICRO).normalize() + 0
 
     def to_json(self) -> dict[str, object]:
-        """The fields and `price_per_gpu`, with prices as JSON numbers."""
-        fields = self._asdict() | {"price_per_gpu": self.price_per_gpu}
+        """The fields, `price_per_gpu`, `country` and `continent`, with prices as JSON numbers."""
+        derived = {"price_per_gpu": self.price_per_gpu, "country": self.country, "continent": self.continent}
+        fields = self._asdict() | derived
         return {name: float(value) if isinstance(value, Decimal) else value for name, value in fields.items()}
+
+
+@cache
+def _places() -> Any:
+    """The module `places`, which a query that asks for no place does without."""
+    from gpuradar.offers import places
+
+    return places
 
 
 def cheapest_first(offer: Offer) -> tuple[Decimal, tuple[str, str, str, str, bool, str]]:

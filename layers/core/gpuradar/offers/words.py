@@ -1,4 +1,4 @@
-"""Filters as people say them: `a100:8 spot us-* under 2.50`. The command line and Slack share this."""
+"""Filters as people say them: `a100:8 spot us under 2.50`. The command line, Slack and rules share this."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any, cast
 
+from gpuradar.offers import phrases, places
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.filters import Filters
-from gpuradar.offers.names import stated
+from gpuradar.offers.names import asides_in, count_in, stated
 
-EXAMPLES = "a100, A100:8, a100-80gb, 80GB, spot, on-demand, in-stock, us-*, aws, under 2.50"
+EXAMPLES = "a100, A100:8, a100-80gb, 80GB, spot, on-demand, in-stock, us, europe, aws, not:china, under 2.50"
 MOST_WORDS = 50
 LONGEST_WORD = 240
-LONGEST_NAME = 5  # in words: RTX PRO 6000 Blackwell Server
 
 _KEYWORDS: dict[str, tuple[str, Any]] = {
     **dict.fromkeys(("spot", "preemptible", "interruptible"), ("spot", True)),
@@ -26,9 +26,15 @@ _KEYWORDS: dict[str, tuple[str, Any]] = {
     **{vendor: ("gpu_vendor", vendor) for vendor in ("nvidia", "amd", "intel")},
     "cpu": ("max_gpu_count", 0),
 }
-_FILLER = {"gpu", "gpus", "in", "on", "at", "or", "and", "with", "cheapest"}
+_FILLER = {"gpu", "gpus", "on", "and", "with", "the", "cheapest"}
+_PREPOSITIONS = {"in", "at"}  # also the codes of India and Austria
+_SOMEWHERE = {"location", "region", "zone", "provider"}
+# In lower case these are likelier to mean something other than the country with that code.
+_DOUBTFUL_CODES = {
+    *("af", "ai", "am", "as", "at", "by", "do", "hr", "in", "is"),
+    *("la", "me", "ml", "my", "na", "no", "sa", "so", "to", "va"),
+}
 _LABELS = {"provider": "provider", "region": "region", "zone": "zone", "instance": "instance_name", "raw": "gpu_name"}
-_LIMITS = dict.fromkeys(("under", "below", "<", "<="), "max") | dict.fromkeys(("over", "above", ">", ">="), "min")
 
 _NUMBER = r"\d{1,6}(?:\.\d+)?(?:/[1-9]\d?)?"
 _RANGE = re.compile(rf"({_NUMBER})(\+|\.\.)?|({_NUMBER})?(?:\.\.|(?<=\d)-)({_NUMBER})")
@@ -37,7 +43,6 @@ _COUNTED = re.compile(rf"(?P<before>{_NUMBER})x-?(?P<first>.+)|(?P<last>.+\d[a-z
 _GIGABYTES = re.compile(r"(?<=\d)(gib|gb|g)(?![a-z\d])")
 _PRICE = re.compile(r"\$?(\d{1,7}(?:\.\d*|,\d\d?)?|\.\d+)(?:\$|usd)?(?:/gpu)?(?:/(?:h|hr|hour))?,?")
 _REGION = re.compile(r"[a-z]{2,}(-[a-z]{3,})+-?\d\d?")
-_SPACED = re.compile(r"\b(on(?= demand\b)|in(?= stock\b)|sold(?= out\b)) |(?<=\d) (?=gi?b\b)", re.IGNORECASE)
 
 
 class WordError(ValueError):
@@ -51,19 +56,12 @@ def parse(
 
     `names` holds what else a word may be, by filter: `{"region": ["eastus"]}`, or all of `Catalog.names()`.
     """
-    text = _SPACED.sub(r"\1", " ".join((words if isinstance(words, str) else " ".join(words)).split()))
-    rest: list[str] = []
-    for word in re.sub(r"[<>]=?", r" \g<0> ", text).split():
-        rest += [word] if rest and rest[-1].lower() in _LIMITS else filter(None, word.split(","))  # under 2,50
+    rest = phrases.split(words if isinstance(words, str) else " ".join(words))
     if len(rest) > MOST_WORDS or any(len(word) > LONGEST_WORD for word in rest):
         raise WordError(f"That is too long. Give a few words, such as: {EXAMPLES}.")
     reading = _Reading(providers, names or {})
     while rest:
-        word = rest.pop(0)
-        if side := _LIMITS.get(word.lower()):
-            reading.price(word, side, rest.pop(0) if rest else "")
-        else:
-            reading.word(_whole_name(word, rest))
+        reading.take(rest)
     return reading.filters()
 
 
@@ -87,20 +85,6 @@ def _fold(word: str) -> str:
     return re.sub(r"[ _-]", "", word.lower())
 
 
-def _whole_name(word: str, rest: list[str]) -> str:
-    """Take from `rest` the words that continue a model's name: `rtx 4090`, `h100 nvl`, but not `a100 spot`."""
-    if ":" in word or word.lower() in _KEYWORDS or _COUNT.fullmatch(word.lower()) or _memory(word.lower()):
-        return word
-    best, taken = stated(word), 0
-    for more in range(1, min(len(rest), LONGEST_NAME - 1) + 1):
-        card = stated(" ".join([word, *rest[:more]]).partition(":")[0])
-        if card and (best is None or card.name != best.name):
-            best, taken = card, more
-    whole = " ".join([word, *rest[:taken]])
-    del rest[:taken]
-    return whole
-
-
 def _amount(text: str) -> float:
     top, _, bottom = text.partition("/")
     return float(top) / int(bottom or 1)
@@ -120,6 +104,26 @@ def _memory(text: str) -> dict[str, float] | None:
     return _range(bare, "gpu_memory") if units else None
 
 
+def _location(word: str) -> Mapping[str, Any] | None:
+    label, _, value = word.partition(":")
+    if value and label.lower() == "location":
+        try:
+            return {"location": [places.known_location(value)]}
+        except ValueError as error:
+            raise WordError(f"That is an {error}") from None
+    place = places.location(word)
+    if place and word.lower() in _DOUBTFUL_CODES and not word.isupper():
+        name = places.title(place)
+        also = " To leave something out, write not:aws." if word.lower() == "no" else ""
+        raise WordError(f"{word!r} is not clear here. For {name}, write {name.lower()} or location:{word}.{also}")
+    return {"location": [place]} if place else None
+
+
+def _about_aside(word: str) -> str:
+    advice = {"spot": "Write it as a word of its own.", "nvlink": "For cards on an NVLink board, write sxm."}
+    return f"{word!r} is no part of a GPU's name. {advice.get(word, 'No filter asks for it, so leave it out.')}"
+
+
 class _Reading:
     def __init__(self, providers: Iterable[str], names: Mapping[str, Iterable[str]]) -> None:
         self._names = {field: list(values) for field, values in names.items()}
@@ -128,22 +132,68 @@ class _Reading:
         self._counts: set[tuple[tuple[str, float], ...]] = set()  # one for each model named
 
     def filters(self) -> Filters:
-        if len(self._counts) > 1:
+        counts = {item for part in self._parts for item in part.items() if item[0].endswith("gpu_count")}
+        if len(self._counts) > 1 or len(counts) > len(dict(counts)):
             raise WordError("One query takes one GPU count: write A100:8 H100:8, or a100 h100 8x.")
         return combine(*self._parts)
 
-    def price(self, word: str, side: str, amount: str) -> None:
+    def take(self, rest: list[str]) -> None:
+        """Read the next phrase, and take its words from the list."""
+        word, low = rest[0], rest[0].lower()
+        if low in _FILLER:
+            del rest[0]
+        elif low == "or":
+            del rest[0]
+            if not self._kinds(0) & self._next_kinds(rest):
+                raise WordError("'or' stands between two of a kind, as in a100 or h100. Different kinds must all hold.")
+        elif low in _PREPOSITIONS:
+            self._preposition(rest.pop(0), rest)
+        elif side := phrases.LIMITS.get(low):
+            self._price(word, side, "".join(rest[1:2]))
+            del rest[:2]
+        else:
+            phrase = phrases.take_count(rest) or (rest.pop(0) if self._plain(word) else phrases.take_name(rest))
+            self._parts.append(self._phrase(phrase))
+
+    def _kinds(self, start: int) -> set[str]:
+        return {name for part in self._parts[start:] for name in part}
+
+    def _next_kinds(self, rest: list[str]) -> set[str]:
+        """Read on to the next filter, and return the names that it sets."""
+        start = len(self._parts)
+        while rest and len(self._parts) == start:
+            self.take(rest)
+        return self._kinds(start)
+
+    def _preposition(self, word: str, rest: list[str]) -> None:
+        """Read on after `in` or `at`. Where it leads nowhere, or stands among countries, it has to be a country."""
+        before = self._kinds(-1)
+        after = set() if rest and rest[0].lower() in ("or", "and") else self._next_kinds(rest)
+        if not after or "location" in before & after or (word.isupper() and not after & _SOMEWHERE):
+            self._parts.append(self._phrase(word))
+
+    def _price(self, word: str, side: str, amount: str) -> None:
         found = _PRICE.fullmatch(amount.lower())
         if found is None:
             raise WordError(f"{word!r} takes US dollars per GPU and hour, as in: {word} 2.50.")
         self._parts.append({f"{side}_price_per_gpu": Decimal(found[1].replace(",", "."))})
 
-    def word(self, word: str) -> None:
-        if word.lower() not in _FILLER:
-            part = self._plain(word) or self._gpu(word) or self._place(word)
-            if part is None:
-                raise WordError(self._complaint(word))
-            self._parts.append(part)
+    def _phrase(self, word: str) -> Mapping[str, Any]:
+        part = self._plain(word) or self._excluded(word) or self._gpu(word) or _location(word) or self._named(word)
+        if part is None:
+            raise WordError(self._complaint(word))
+        return part
+
+    def _excluded(self, word: str) -> Mapping[str, Any] | None:
+        label, _, value = word.partition(":")
+        if label.lower() != "not":
+            return None
+        place = places.location(value)
+        part = {"location": [place]} if place else self._plain(value) or _location(value) or self._named(value)
+        if part is None or not part.keys() <= {"location", "region", "provider"}:
+            what = f"{value[:60]!r} is none of these" if value else "write it with a colon and no space"
+            raise WordError(f"'not:' leaves out a place, a region or a provider, as in not:china or not:aws; {what}.")
+        return {f"exclude_{name}": values for name, values in part.items()}
 
     def _plain(self, word: str) -> Mapping[str, Any] | None:
         low, folded = word.lower(), _fold(word)
@@ -170,7 +220,12 @@ class _Reading:
             name, details = bare, [*details, counted["before"] or counted["after"]]
         if not stated(name) and name.lower() not in map(str.lower, self._names.get("gpu_name", ())):
             return None
+        if stated(name) and (asides := asides_in(name)):
+            raise WordError(_about_aside(asides[0]))
         count: dict[str, float] = {}
+        if (number := count_in(name)) is not None:  # h100-8x
+            count = {"min_gpu_count": number, "max_gpu_count": number}
+            self._parts.append(dict(count))
         for detail in details:
             found = _memory(detail.lower()) or _range(detail, "gpu_count")
             if found is None or found.get("max_gpu_count") == 0:
@@ -182,19 +237,24 @@ class _Reading:
         self._counts.add(tuple(count.items()))
         return {"gpu_name": [name]}
 
-    def _place(self, word: str) -> Mapping[str, Any] | None:
+    def _named(self, word: str) -> Mapping[str, Any] | None:
         low = word.lower()
         for field in ("region", "zone", "instance_name"):
             if low in map(str.lower, self._names.get(field, ())):
                 return {field: [word]}
         if "*" in word or "?" in word:
             return {"instance_name" if "." in word or "_" in word else "region": [word]}
-        return {"region": [word]} if _REGION.fullmatch(low) else None
+        is_a_region = _REGION.fullmatch(low) or any(low == region for _, region in places.regions())
+        return {"region": [word]} if is_a_region else None
 
     def _complaint(self, word: str) -> str:
         from difflib import get_close_matches
 
         name = word.partition(":")[0]
+        if asides_in(name) == [name.lower()]:
+            return _about_aside(name.lower())
+        if name.lower() in ("except", "without", "exclude", "excluding"):
+            return f"{name!r} is no filter. To leave something out, write not:china or not:aws."
         card = stated(re.sub(r"(?i)[ _-]\d+ ?gi?b?$", "", name))
         if card and (sizes := models()[card.name].memories):
             return f"No {card.name} is a {name!r}: it comes with {' or '.join(f'{size:g}' for size in sizes)} GB."
@@ -202,6 +262,7 @@ class _Reading:
             return f"{word!r} could be a count, a size or a price. Write 8x, 80GB or under 2.50."
         typed = _fold(name).replace("o", "0")  # A1OO
         known = [*models(), *_KEYWORDS, "under", "over", *(each for names in self._names.values() for each in names)]
+        known += [*places.continents(), *(country.name for country in places.countries().values())]
         spellings = {_fold(each).replace("o", "0"): each for each in reversed(known)}
         close = get_close_matches(typed, spellings, n=5, cutoff=0.65)
         close.sort(key=lambda each: sorted(each) != sorted(typed))  # swapped letters are the commonest slip

@@ -41,6 +41,7 @@ class ProviderStatus:
     unknown_gpus: list[str]
     warnings: list[str]
     check: Check | None = None
+    new_regions: list[str] = field(default_factory=list)  # those that the table of places lacks
 
 
 def statuses(deployment: Connected) -> list[ProviderStatus]:

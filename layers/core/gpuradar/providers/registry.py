@@ -8,6 +8,8 @@ from datetime import timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from gpuradar import wording
+
 if TYPE_CHECKING:
     from gpuradar.offers.collection import Collection
     from gpuradar.providers.context import Context
@@ -68,3 +70,7 @@ PROVIDERS = {
         Provider("linode", "Linode", 60, extra_keys=("LINODE_TOKEN",), stock=True),
     )
 }
+
+
+def provider_title(provider: str) -> str:
+    return PROVIDERS[provider].title if provider in PROVIDERS else wording.name(provider)

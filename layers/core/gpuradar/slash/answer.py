@@ -29,7 +29,7 @@ LONGEST_COMMAND = 500
 LAST_WORD_SECONDS = 25  # kept back to say that the work is late, with every attempt that this may take
 
 USAGE = Paragraph(
-    "/gpu a100 spot us-* · the cheapest offers\n"
+    "/gpu a100 spot us · the cheapest offers\n"
     "/gpu watch h100:8 under 2.50 · alert this channel. Also: in-stock, sold-out, new, drops 15%\n"
     "/gpu watches · list them. /gpu unwatch NAME removes one\n"
     "/gpu mute RULE 2d · pause a rule here. /gpu unmute RULE ends that\n"

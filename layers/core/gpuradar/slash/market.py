@@ -8,19 +8,18 @@ from functools import cached_property
 from typing import Any
 
 from gpuradar import wording
-from gpuradar.catalog import layout
+from gpuradar.catalog import descriptions, layout
 from gpuradar.catalog.privacy import public
 from gpuradar.catalog.reader import Catalog
-from gpuradar.catalog.search import Search, WhyEmpty, gpus_unless_asked
+from gpuradar.catalog.region_notes import region_notes
+from gpuradar.catalog.search import Search, WhyEmpty, gpus_unless_asked, unplaced_note
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
-from gpuradar.notify.text import provider_title
 from gpuradar.offers.best import best_deal
 from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.words import WordError, parse
-from gpuradar.providers.registry import PROVIDERS
-from gpuradar.slash import descriptions
+from gpuradar.providers.registry import PROVIDERS, provider_title
 from gpuradar.slash.replies import Answer, Paragraph
 from gpuradar.wording import span
 
@@ -70,13 +69,15 @@ class Market:
         if self.catalog is None:
             return Answer(NO_CATALOG)
         offers = sorted(self.search(filters), key=best_deal)
+        notes = place_notes(self.search, filters)
         if not offers:
-            return Answer(why_empty(self.search, filters))
+            return Answer("\n".join([why_empty(self.search, filters), *notes]))
         shown = offers[:SHOWN]
         footer = f"{len(shown)} of {wording.counted(len(offers), 'offer')}, by price per GPU, those sold out last."
         if private := sorted({provider_title(offer.provider) for offer in set(shown) - set(public(shown))}):
             footer += f" The terms of {' and '.join(private)} restrict passing its prices on."
-        return Answer(f"Cheapest offers: {descriptions.subject(filters)}", [self.row(offer) for offer in shown], footer)
+        title = f"Cheapest offers: {descriptions.subject(filters)}"
+        return Answer(title, [self.row(offer) for offer in shown], "\n".join([footer, *notes]))
 
     def row(self, offer: Offer) -> Paragraph:
         assert self.catalog is not None
@@ -88,6 +89,12 @@ class Market:
             f"{price} · {wording.hardware(offer)} {offer.market} · {place}",
             f"{wording.instance(offer)} · {_STOCK[offer.availability]} · checked {age} ago",
         )
+
+
+def place_notes(search: Search, filters: Mapping[str, Any]) -> list[str]:
+    """What the filters on place leave out, or take in, that the asker may not expect."""
+    notes = [*region_notes(search, filters), unplaced_note(search, filters)]
+    return [f"Note that {note}." for note in notes if note]
 
 
 def why_empty(search: Search, filters: Mapping[str, Any]) -> str:

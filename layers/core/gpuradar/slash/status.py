@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from gpuradar.deployment.model import Deployment
-from gpuradar.notify.text import provider_title
 from gpuradar.pipeline.status import statuses
+from gpuradar.providers.registry import provider_title
 from gpuradar.slash.channel import Channel
 from gpuradar.slash.replies import Answer, Paragraph
 from gpuradar.wording import counted, moment, name, span

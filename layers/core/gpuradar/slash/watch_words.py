@@ -11,11 +11,12 @@ from gpuradar.alerts.match import CHANGING
 from gpuradar.alerts.rules import WATCH_PREFIX
 from gpuradar.catalog.privacy import is_private
 from gpuradar.config.advice import advice
+from gpuradar.config.coverage import coverage_by_table
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
-from gpuradar.notify.text import provider_title
 from gpuradar.offers.names import stated
-from gpuradar.slash.market import Market, NotUnderstoodError, why_empty
+from gpuradar.providers.registry import provider_title
+from gpuradar.slash.market import Market, NotUnderstoodError, place_notes, why_empty
 from gpuradar.slash.request import Command
 from gpuradar.state.watches import WatchRule
 
@@ -66,7 +67,7 @@ def rule_for(market: Market, command: Command, words: str) -> WatchRule:
 def prospects(deployment: Deployment, market: Market, rule: WatchRule) -> list[str]:
     """What the asker should know of a new watch. Raises InputError for one that cannot fire."""
     config, keys, notes = deployment.config, deployment.secrets.names(), []
-    for name in rule.match.provider or deployment.providers_on():
+    for name in rule.match.provider or filter(rule.watches.covers, deployment.providers_on()):
         if is_private(name):
             notes.append(
                 f"Watches leave out {provider_title(name)}: its terms restrict passing its prices on, and a channel "
@@ -82,10 +83,12 @@ def prospects(deployment: Deployment, market: Market, rule: WatchRule) -> list[s
         if line.startswith(about):
             notes.append(f"Note that {line.removeprefix(about)}.")
 
-    lasting = {name: value for name, value in rule.match.given().items() if name not in CHANGING}
-    if "gpu_name" in lasting:
-        lasting["gpu_name"] = [name.removeprefix("raw:") for name in lasting["gpu_name"]]
-    if market.catalog is None or rule.when == "new_offer":
+    if market.catalog is None:
+        guess = coverage_by_table(rule, config, keys)
+        return notes + [f"Note that {note}." for note in (guess.problem, *guess.notes) if note]
+    lasting = rule.match.as_filters(without=CHANGING)
+    notes += place_notes(market.search_public, lasting)
+    if rule.when == "new_offer":
         return notes
     offers = market.search_public(lasting)
     if not offers:

@@ -1,0 +1,73 @@
+"""Cuts filter words into phrases, each of which says one thing: `8 x`, `rtx 4090`, `not:hong kong`."""
+
+import re
+
+from gpuradar.offers.names import is_brand, stated
+from gpuradar.offers.places import location
+
+LIMITS = dict.fromkeys(("under", "below", "<", "<="), "max") | dict.fromkeys(("over", "above", ">", ">="), "min")
+LONGEST_NAME = 5  # in words: RTX PRO 6000 Blackwell Server
+
+_SPACED = re.compile(r"\b(on(?= demand\b)|in(?= stock\b)|sold(?= out\b)) |(?<=\d) (?=gi?b\b)", re.IGNORECASE)
+_HOW_MANY = re.compile(r"(\d{1,3}(?:\.\d+)?(?:/[1-9]\d?)?\+?)(-?gpus?)?")  # 4090 is a model
+_PLACE_LABELS = ("not:", "location:")
+
+
+def split(text: str) -> list[str]:
+    """The words, which spaces and commas divide."""
+    text = _SPACED.sub(r"\1", " ".join(text.replace("\u00d7", "x").split()))
+    words: list[str] = []
+    for word in re.sub(r"[<>]=?", r" \g<0> ", text).split():
+        if words and words[-1].lower() in LIMITS:  # under 2,50
+            words.append(word)
+        elif word.lower().startswith(_PLACE_LABELS):  # not:china,russia leaves out both
+            label, _, values = word.partition(":")
+            listed = [value.removeprefix(f"{label}:") for value in values.split(",") if value]
+            words += [f"{label}:{value}" for value in listed] or [word]
+        else:
+            words += filter(None, word.split(","))
+    return words
+
+
+def take_count(rest: list[str]) -> str | None:
+    """Take a count that is written apart (`8 x`, `x 8`, `8 gpus`, the 8 of `8 h100`), and return it as `8x`."""
+    first, second = rest[0].lower(), "".join(rest[1:2]).lower()
+    number = _HOW_MANY.fullmatch(second if first == "x" else first)
+    if number is None:
+        return None
+    if first == "x" or second in ("x", "gpu", "gpus"):
+        del rest[:2]
+    elif number[2] or any(stated(_before_colon(rest[1:end])) for end in range(2, LONGEST_NAME + 2)):
+        del rest[0]
+    else:
+        return None
+    return f"{number[1]}x"
+
+
+def take_name(rest: list[str]) -> str:
+    """Take a word and those that continue its name: `united states`, `rtx 4090`, `h100 nvl`, but not `a100 spot`."""
+    first, length = rest[0].lower(), 1
+    label = next((label for label in _PLACE_LABELS if first.startswith(label)), "")
+    best = stated(first)
+    for end in range(2, min(len(rest), LONGEST_NAME) + 1):
+        if location(" ".join(rest[:end])[len(label) :]):
+            length = end
+        card = None if ":" in "".join(rest[: end - 1]) else stated(_before_colon(rest[:end]))
+        if card and (best is None or card.name != best.name) and _each_counts(rest[:end]):
+            best, length = card, end
+    name = " ".join(rest[:length])
+    del rest[:length]
+    return name
+
+
+def _each_counts(words: list[str]) -> bool:
+    """Whether every word but a brand tells which card it is. A provider's spelling may hold others, to be skipped."""
+    card = stated(_before_colon(words))
+    return all(
+        word.lower() == "rtx" or is_brand(word) or stated(_before_colon(words[:at] + words[at + 1 :])) != card
+        for at, word in enumerate(words)
+    )
+
+
+def _before_colon(words: list[str]) -> str:
+    return " ".join(words).partition(":")[0]
