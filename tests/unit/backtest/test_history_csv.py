@@ -32,7 +32,7 @@ def read(tmp_path):
         rows = [ROW | change for change in changes]
         lines = [rows[0] if rows else ROW, *(row.values() for row in rows)]
         (tmp_path / "h.csv").write_bytes(save("\n".join(delimiter.join(line) for line in lines)))
-        return read_history(tmp_path / "h.csv")
+        return list(read_history(tmp_path / "h.csv"))
 
     return read
 

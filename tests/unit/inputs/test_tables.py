@@ -1,3 +1,4 @@
+import io
 from decimal import Decimal
 
 import pytest
@@ -5,15 +6,16 @@ import pytest
 from gpuradar.errors import InputError
 from gpuradar.inputs import tables
 from gpuradar.inputs.tables import CsvFile
+from gpuradar.inputs.text import TextFile
 from gpuradar.inputs.values import money
 
 
 def table(text):
-    return CsvFile(text, "f", ["gpu_name", "price"], ["time", "availability"])
+    return CsvFile(TextFile(io.BytesIO(text.encode()), "f", 2**23), ["gpu_name", "price"], ["time", "availability"])
 
 
 def prices(text):
-    return [(row.text("gpu_name"), row.amount("price", money)) for row in table(text).rows]
+    return [(row.text("gpu_name"), row.amount("price", money)) for row in table(text).rows()]
 
 
 @pytest.mark.parametrize(
@@ -39,17 +41,17 @@ def test_a_column_with_decimal_commas_groups_thousands_with_points():
 
 
 def test_rows_know_the_line_that_they_start_on():
-    assert [row.line for row in table('title\ngpu_name,price,note\n\nA,1,"x\ny"\nB,2,\n').rows] == [4, 6]
+    assert [row.line for row in table('title\ngpu_name,price,note\n\nA,1,"x\ny"\nB,2,\n').rows()] == [4, 6]
 
 
 def test_an_absent_column_and_a_placeholder_hold_no_value():
-    [row] = table("gpu_name,price,time\nA,1,N/A").rows
+    [row] = table("gpu_name,price,time\nA,1,N/A").rows()
     assert [row.has(column) for column in ("price", "time", "availability")] == [True, False, False]
 
 
 @pytest.mark.parametrize(("proof", "month"), [("25/02/2024", 2), ("02/25/2024 1:00 PM", 1)])
 def test_one_date_settles_the_order_for_its_column(proof, month):
-    assert table(f"gpu_name,price,time\nA,1,01/02/2024\nA,1,{proof}").rows[0].moment("time").month == month
+    assert next(table(f"gpu_name,price,time\nA,1,01/02/2024\nA,1,{proof}").rows()).moment("time").month == month
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,7 @@ def test_one_date_settles_the_order_for_its_column(proof, month):
 )
 def test_dates_with_no_single_order_are_refused(dates, reason):
     with pytest.raises(InputError, match=reason):
-        table("gpu_name,price,time\n" + "".join(f"A,1,{each}\n" for each in dates)).rows[0].moment("time")
+        next(table("gpu_name,price,time\n" + "".join(f"A,1,{each}\n" for each in dates)).rows()).moment("time")
 
 
 @pytest.mark.parametrize(
@@ -86,5 +88,5 @@ def test_a_fault_is_refused_with_its_place(text, reason):
 
 
 def test_too_many_lines_are_refused():
-    with pytest.raises(InputError, match="limit of 2,000,000 lines"):
+    with pytest.raises(InputError, match="limit of 2,500,000 lines"):
         table("\n" * (tables.MAX_LINES + 1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from decimal import Decimal
 from operator import itemgetter
@@ -13,13 +13,18 @@ from gpuradar.errors import InputError
 from gpuradar.inputs import values
 from gpuradar.inputs.spelling import fold, quoted
 from gpuradar.inputs.tables import CsvFile, Row
-from gpuradar.inputs.text import read_text
+from gpuradar.inputs.text import open_text, weight
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 
 REQUIRED = ("time", "provider", "instance_name", "region", "spot", "gpu_name", "gpu_count", "price")
 OPTIONAL = tuple(name for name in Offer._fields if name not in REQUIRED)
 
+MAX_BYTES = 512 * 2**20
+MAX_MACHINES = 400_000
+MAX_MACHINE_BYTES = 64 * 2**20
+
+_PER_READING = ("time", "price", "native_price")
 _HIGHEST_PRICE = 10**9
 _SMALLEST_SLICE = 0.001
 _MARKETS = {"spot": True, "ondemand": False}
@@ -27,21 +32,58 @@ _AVAILABILITIES: tuple[Availability, ...] = get_args(Availability)
 _ARCHITECTURES = {"x86": "x86", "x86_64": "x86", "amd64": "x86", "arm": "arm", "arm64": "arm", "aarch64": "arm"}
 
 
-def read_history(path: str | os.PathLike[str]) -> list[tuple[datetime, Offer]]:
-    """The readings, oldest first. Those with the same time keep the file's order."""
-    table = CsvFile(read_text(path), os.fspath(path), REQUIRED, OPTIONAL)
-    if not table.rows:
+class Readings:
+    """A history's times and offers, oldest first. Those with the same time keep the file's order.
+
+    An offer is made only as it is reached: two million would not fit in memory.
+    """
+
+    def __init__(self, rows: list[tuple[datetime, Offer, str]]) -> None:
+        """Each row is a time, a machine, and its price and any native price with a space between."""
+        rows.sort(key=itemgetter(0))
+        self._rows = rows
+        self.first, self.last = rows[0][0], rows[-1][0]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[tuple[datetime, Offer]]:
+        for time, machine, prices in self._rows:
+            price, _, native = prices.partition(" ")
+            yield time, machine._replace(price=Decimal(price), native_price=Decimal(native) if native else None)
+
+
+def read_history(path: str | os.PathLike[str]) -> Readings:
+    with open_text(path, MAX_BYTES) as text:
+        table = CsvFile(text, REQUIRED, OPTIONAL)
+        rows = list(_rows(table))
+    if not rows:
         raise InputError(f"{table.name} has a header but no readings. Add a row for each price.")
+    return Readings(rows)
+
+
+def _rows(table: CsvFile) -> Iterator[tuple[datetime, Offer, str]]:
     # A history repeats a few machines many times over, so each is read once.
-    machine_of = itemgetter(*(index for column, index in table.columns.items() if column not in ("time", "price")))
-    machines: dict[tuple[str, ...], Offer] = {}
-    readings = []
-    for row in table.rows:
-        time, machine = row.moment("time"), machine_of(row.cells)
-        if machine not in machines:
-            machines[machine] = _offer(row)
-        readings.append((time, machines[machine]._replace(price=_price(row, "price"))))
-    return sorted(readings, key=itemgetter(0))
+    described = itemgetter(*(index for column, index in table.columns.items() if column not in _PER_READING))
+    machines: dict[str, Offer] = {}
+    size = 0
+    for row in table.rows():
+        key = "\0".join(described(row.cells)) + ("\0" if row.has("native_price") else "")
+        try:
+            time = row.moment("time")
+            if (machine := machines.get(key)) is None:
+                machine = machines[key] = _offer(row)
+                size += weight(key)
+            prices = str(_price(row, "price"))
+            if machine.currency:
+                prices += f" {_price(row, 'native_price', values.number)}"
+        except InputError:
+            table.date_order("time")  # a fault in the table's layout, anywhere, may be the cause of this one
+            raise
+        if len(machines) > MAX_MACHINES or size > MAX_MACHINE_BYTES:
+            limit = f"{MAX_MACHINES:,} different offers, or {MAX_MACHINE_BYTES:,} bytes that describe them"
+            raise InputError(f"{table.name}:{row.line}: this is over the limit of {limit}. Split it by provider.")
+        yield time, machine, prices
 
 
 def _offer(row: Row) -> Offer:

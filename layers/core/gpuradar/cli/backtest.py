@@ -1,7 +1,8 @@
 """gpuradar backtest"""
 
-from collections import Counter
-from datetime import datetime, timedelta
+import sys
+from collections import Counter, deque
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
 from gpuradar.cli.deployments import find_stack, load_config
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, reader
-from gpuradar.cli.output import print_json, print_table, say, warn
+from gpuradar.cli.output import print_json_list, print_table, say, warn
 from gpuradar.clock import utcnow
 from gpuradar.config.loader import find_file
 from gpuradar.errors import InputError
@@ -43,7 +44,7 @@ def backtest(
     start = moment(since, utcnow()) if since else None
     if history:
         readings = read_history(history)
-        times, steps = [time for time, _ in readings], from_readings(readings)
+        times, steps = [readings.first, readings.last], from_readings(readings)
     else:
         blobs = reader(store, stack)
         listed = Catalog(blobs).versions()
@@ -54,14 +55,16 @@ def backtest(
     if not times or (start and times[-1] < start):
         raise InputError(f"{history or 'the store'} has no readings" + (f" since {since}" if since else ""))
     first = max(start, times[0]) if start else times[0]
-    alerts = [alert for alert in engine.backtest(rules, steps) if not start or alert.seen_at >= start]
+    alerts = (alert for alert in engine.backtest(rules, steps) if not start or alert.seen_at >= start)
 
     if as_json:
-        print_json([row for alert in alerts for row in _rows(alert)])
+        print_json_list(row for alert in alerts for row in _rows(alert))
         return
-    for alert in alerts if messages is None else alerts[max(0, len(alerts) - messages) :]:
+    tally = _Tally()
+    counting = map(tally.add, alerts)  # a long history's alerts do not fit in memory together
+    for alert in counting if messages is None else deque(counting, min(messages, sys.maxsize)):
         say(f"{plain(alert, limit=3)}\n")
-    _print_weeks(alerts, first, times[-1], rules)
+    _print_weeks(tally, first, times[-1], rules)
 
 
 def _rules(store: str | None, stack: str | None, config: Path | None) -> list[Rule]:
@@ -78,19 +81,29 @@ def _rows(alert: Alert) -> list[dict[str, object]]:
     ]
 
 
-def _print_weeks(alerts: list[Alert], first: datetime, last: datetime, rules: list[Rule]) -> None:
-    def monday(alert: Alert) -> str:
-        return f"{alert.seen_at - timedelta(days=alert.seen_at.weekday()):%Y-%m-%d}"
+class _Tally:
+    """How many messages and offer alerts there were, by week and by rule."""
 
-    if alerts:
-        messages, offers = Counter(map(monday, alerts)), Counter(monday(a) for a in alerts for _ in a.hits)
+    def __init__(self) -> None:
+        self.messages: Counter[date | str] = Counter()  # by a week's Monday, and by a rule's name
+        self.offers: Counter[date | str] = Counter()
+
+    def add(self, alert: Alert) -> Alert:
+        for key in (alert.seen_at.date() - timedelta(days=alert.seen_at.weekday()), alert.rule):
+            self.messages[key] += 1
+            self.offers[key] += len(alert.hits)
+        return alert
+
+
+def _print_weeks(tally: _Tally, first: datetime, last: datetime, rules: list[Rule]) -> None:
+    messages, offers = tally.messages, tally.offers
+    if mondays := sorted(key for key in messages if isinstance(key, date)):
         header = ("WEEK OF", "MESSAGES", "OFFER ALERTS")
-        print_table(header, ((week, str(messages[week]), str(offers[week])) for week in sorted(messages)), header[1:])
+        print_table(header, ((f"{day:%Y-%m-%d}", str(messages[day]), str(offers[day])) for day in mondays), header[1:])
         say()
     weeks = max(1.0, (last - first) / WEEK)
     say(f"From {first:%Y-%m-%d} to {last:%Y-%m-%d}:")
     for rule in rules:
-        sent = [alert for alert in alerts if alert.rule == rule.name]
-        hits = sum(len(alert.hits) for alert in sent)
-        totals = f"{counted(hits, 'offer alert')} in {counted(len(sent), 'message')}"
-        say(f"  {rule.name}: {totals}; {hits / weeks:.1f} alerts and {len(sent) / weeks:.1f} messages per week")
+        sent, hits = messages[rule.name], offers[rule.name]
+        totals = f"{counted(hits, 'offer alert')} in {counted(sent, 'message')}"
+        say(f"  {rule.name}: {totals}; {hits / weeks:.1f} alerts and {sent / weeks:.1f} messages per week")

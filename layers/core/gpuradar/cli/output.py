@@ -53,6 +53,23 @@ def print_json(document: object) -> None:
     sys.stdout.write(json.dumps(document, default=_as_json, indent=2 if sys.stdout.isatty() else None) + "\n")
 
 
+def print_json_list(items: Iterable[object]) -> None:
+    """As `print_json`, for a list that may not fit in memory. If making it fails, nothing is printed."""
+    from tempfile import SpooledTemporaryFile
+
+    indent = 2 if sys.stdout.isatty() else None
+    encode, line_break = json.JSONEncoder(default=_as_json, indent=indent).encode, "\n" if indent else ""
+    with SpooledTemporaryFile(16 * 2**20, "w+") as held:
+        before = "["
+        for item in items:
+            held.write(before + encode([item])[1:-1].rstrip())
+            before = "," if indent else ", "
+        held.write("[]\n" if before == "[" else f"{line_break}]\n")
+        held.seek(0)
+        while text := held.read(2**16):
+            sys.stdout.write(text)
+
+
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], right: Container[str] = (), below: Sequence[str] = ()
 ) -> None:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from gpuradar.errors import InputError
+from gpuradar.inputs import json_syntax
 from gpuradar.inputs.respelling import Respelling
 from gpuradar.inputs.spelling import did_you_mean, fold, quoted
 from gpuradar.inputs.text import LIMIT, read_text
@@ -116,48 +114,11 @@ def read_yaml(path: str | os.PathLike[str]) -> Document:
 
 
 def parse_json(text: str, name: str) -> Document:
-    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        result = dict(pairs)
-        if len(result) < len(pairs):
-            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-            raise InputError(f"{name}: {quoted(key)} is set twice in one object. Keep one.")
-        return result
-
-    def constant(word: str) -> NoReturn:
-        raise InputError(f"{name}: {word} is not a JSON number. Write a number or null.")
-
-    if not text or text.isspace():
-        raise InputError(f"{name} is empty. It has to hold JSON.")
-    try:
-        return Document(json.loads(text, parse_float=Decimal, parse_constant=constant, object_pairs_hook=mapping), name)
-    except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        raise InputError(f"{name}:{error.lineno}: this is not valid JSON ({problem}). {_json_hint(error)}") from None
-    except RecursionError:
-        raise InputError(f"{name} is nested too deeply. Check that it is the right file.") from None
-    except InputError:
-        raise
-    except (ValueError, ArithmeticError):
-        raise InputError(f"{name} has a number that is too large to read. Check that it is the right file.") from None
+    return Document(json_syntax.parse(text, name), name)
 
 
 def read_json(path: str | os.PathLike[str], limit: int = LIMIT) -> Document:
     return parse_json(read_text(path, limit), os.fspath(path))
-
-
-def _json_hint(error: json.JSONDecodeError) -> str:
-    here = error.doc[error.pos : error.pos + 1]
-    if not here or error.msg.startswith("Unterminated"):
-        return "The file is cut short, or a quote or bracket is not closed."
-    if here in "'\u2018\u2019\u201c\u201d\u201e":
-        return "Use straight double quotes."
-    if here in "/#":
-        return "Remove the comment."
-    if here in "]}" or "trailing comma" in error.msg:
-        return "Remove the comma before the closing bracket."
-    if error.msg == "Extra data":
-        return "The file has to hold a single JSON value."
-    return "Check the commas, quotes and spaces there."
 
 
 def _key_in(node: Any, step: str | int) -> str | int | None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from itertools import chain, islice
 from typing import NamedTuple
 
 from gpuradar.errors import InputError
@@ -31,9 +32,9 @@ def column_key(cell: str) -> str:
     return _UNIT.sub("", fold(cell).strip("#*:\ufeff"))
 
 
-def find_header(text: str, name: str, required: Sequence[str], optional: Sequence[str]) -> HeaderRow:
+def find_header(text: Iterator[str], name: str, required: Sequence[str], optional: Sequence[str]) -> HeaderRow:
     """The first line that has the most of the required columns. The lines above it are a title."""
-    lines = [line[:MAX_HEADER_CHARACTERS] for line in text.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]]
+    lines = [line[:MAX_HEADER_CHARACTERS] for line in islice(text, MAX_TITLE_LINES)] or [""]
     declared = _SEP.match(lines[0])
     needed = {fold(column) for column in required}
     best, most = None, 0
@@ -45,7 +46,7 @@ def find_header(text: str, name: str, required: Sequence[str], optional: Sequenc
         if most == len(needed):
             break
     if best is None:
-        problem = "has no header row" if text.strip() else "is empty"
+        problem = "has no header row" if any(map(str.strip, chain(lines, text))) else "is empty"
         raise InputError(f"{name} {problem}. It has to start with the columns {', '.join(required)}.")
     return best._replace(positions=_positions(best, f"{name}:{best.line}", required, optional))
 

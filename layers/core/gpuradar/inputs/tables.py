@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import lru_cache
+from itertools import islice
+from operator import eq
 from typing import Any, NamedTuple, TypeVar
 
 from gpuradar.errors import InputError
@@ -14,37 +16,46 @@ from gpuradar.inputs import values
 from gpuradar.inputs.dates import DateOrder, date_order
 from gpuradar.inputs.header import HeaderRow, column_key, find_header
 from gpuradar.inputs.spelling import did_you_mean, fold, narrow, quoted
+from gpuradar.inputs.text import TextFile
 
-MAX_LINES = 2_000_000
+MAX_LINES = 2_500_000
+LONGEST_ROW = 2**20  # characters
 
 Value = TypeVar("Value")
 Word = TypeVar("Word", bound=str)
 
+_KEPT_CELLS = 100_000
+_LONGEST_KEPT = 100
 _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 _INVISIBLE = "\ufeff\u200b \t\n\xa0\u202f"
 
 
 class CsvFile:
-    """The rows of a CSV file. How a column writes numbers and dates is settled from all of its cells."""
+    """A CSV file, whose rows are read as they are asked for.
 
-    def __init__(self, text: str, name: str, required: Sequence[str], optional: Sequence[str] = ()) -> None:
-        if text.count("\n") > MAX_LINES:
-            raise InputError(f"{name} is over the limit of {MAX_LINES:,} lines. Split it.")
-        self.name = name
-        self._header = find_header(text, name, required, optional)
+    How a column writes numbers and dates is settled from all of its cells, in a pass of its own when a cell needs it.
+    """
+
+    def __init__(self, text: TextFile, required: Sequence[str], optional: Sequence[str] = ()) -> None:
+        self.name, self._text = text.name, text
+        if sum(piece.count("\n") for piece in text.pieces()) > MAX_LINES:
+            raise InputError(f"{self.name} is over the limit of {MAX_LINES:,} lines. Split it.")
+        self._header = find_header(_lines(text), self.name, required, optional)
         self.columns = {column: index for index, column in enumerate(self._header.positions)}
-        self.rows = [Row(self, line, cells) for line, cells in _records(text, name, self._header)]
         self._marks: dict[str, set[values.DecimalMark]] = {}
         self._orders: dict[str, DateOrder | None] = {}
         self.parsed: dict[tuple[object, str, str], Any] = {}  # cells repeat a great deal
+
+    def rows(self) -> Iterator[Row]:
+        return (Row(self, line, cells) for line, cells in _records(self._text, self._header))
 
     def decimal_mark(self, column: str, cell: str) -> values.DecimalMark | None:
         """The column's decimal mark, for a cell such as `1,234` that could be read either way."""
         if not (digits := values.either_way(cell)):
             return None
         if column not in self._marks:
-            cells = {row.cell(column) for row in self.rows}
-            self._marks[column] = {mark for each in cells if (mark := values.decimal_mark(each))}
+            proved = lru_cache(_KEPT_CELLS)(values.decimal_mark)
+            self._marks[column] = {mark for row in self.rows() if (mark := proved(row.cell(column)[:_LONGEST_KEPT]))}
         marks = self._marks[column]
         if len(marks) == 1:
             return next(iter(marks))
@@ -54,9 +65,12 @@ class CsvFile:
 
     def date_order(self, column: str) -> DateOrder | None:
         if column not in self._orders:
-            proofs = {order: row for row in reversed(self.rows) if (order := date_order(row.cell(column)))}
+            proofs: dict[DateOrder, Row] = {}
+            for row in self.rows():
+                if order := date_order(row.cell(column)):
+                    proofs.setdefault(order, row)
             if len(proofs) > 1:
-                first, second = sorted(proofs.values(), key=lambda row: row.line)
+                first, second = proofs.values()
                 mixed = f"{quoted(second.cell(column))} and {quoted(first.cell(column))} on line {first.line}"
                 raise second.error(column, f"{mixed} put day and month in different orders. Write YYYY-MM-DD.")
             self._orders[column] = next(iter(proofs), None)
@@ -90,7 +104,7 @@ class Row(NamedTuple):
         return self._read(column, read, lambda cell: read(cell, self.file.decimal_mark(column, cell)))
 
     def moment(self, column: str) -> datetime:
-        order = self.file.date_order(column)
+        order = None if self.cell(column)[:4].isdigit() else self.file.date_order(column)  # a year comes first
         return self._read(column, datetime, lambda cell: values.moment(cell, order=order))
 
     def choice(self, column: str, words: tuple[Word, ...]) -> Word:
@@ -106,26 +120,53 @@ class Row(NamedTuple):
             if not cell:
                 raise self.error(column, "the cell is empty. Fill it in, or remove the row.")
             try:
-                value = self.file.parsed[kind, column, cell] = read(cell)
+                value = read(cell)
             except InputError as error:
                 raise self.error(column, str(error)) from None
+            if len(self.file.parsed) >= _KEPT_CELLS:
+                self.file.parsed.clear()
+            if len(cell) <= _LONGEST_KEPT:
+                self.file.parsed[kind, column, cell] = value
         return value
 
 
-def _records(text: str, name: str, header: HeaderRow) -> Iterator[tuple[int, list[str]]]:
+def _lines(text: TextFile) -> Iterator[str]:
+    """The lines, without their ends. One that is over a row's limit is cut short, but still over it."""
+    unfinished = ""
+    for piece in text.pieces():
+        first, *others = piece.split("\n")
+        if len(unfinished) <= LONGEST_ROW:
+            unfinished += first
+        if others:
+            yield unfinished
+            unfinished = others.pop()
+            yield from others
+    yield unfinished
+
+
+def _records(text: TextFile, header: HeaderRow) -> Iterator[tuple[int, list[str]]]:
     """Each data row's first line, and its cells in the wanted columns."""
-    body = "".join(text.split("\n", header.line)[header.line :])
-    body = re.sub(f'" +(?={re.escape(header.delimiter)}|$)', '"', body, flags=re.M)  # padding after a quoted cell
-    reader = csv.reader(io.StringIO(body), delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    name, length = text.name, 0
+    padding = re.compile(f'" +(?={re.escape(header.delimiter)}|$)')  # after a quoted cell
+
+    def body() -> Iterator[str]:
+        nonlocal length
+        for line in islice(_lines(text), header.line, None):
+            if (length := length + len(line)) > LONGEST_ROW:
+                problem = f"this row is over the limit of {LONGEST_ROW:,} characters"
+                raise InputError(f"{name}:{following}: {problem}. Check its quotes and line breaks.")
+            yield (padding.sub('"', line) if '" ' in line else line) + "\n"
+
+    reader = csv.reader(body(), delimiter=header.delimiter, skipinitialspace=True, strict=True)
     indexes = list(header.positions.values())
     titles = [column_key(header.cells[index]) for index in indexes]
     width = max(index for index, cell in enumerate(header.cells, 1) if cell.strip())
     following = header.line + 1
     try:
         for record in reader:
-            line, following = following, header.line + reader.line_num + 1
-            filled = [cell for cell in record if cell.strip(_INVISIBLE)]
-            if not filled or (filled[0].startswith("#") and len(record) < width):
+            line, following, length = following, header.line + reader.line_num + 1, 0
+            filled = next((cell for cell in filter(None, record) if cell.strip(_INVISIBLE)), "")
+            if not filled or (filled.startswith("#") and len(record) < width):
                 continue
             if len(record) > width and _spills(record, header, width):
                 raise InputError(
@@ -134,7 +175,7 @@ def _records(text: str, name: str, header: HeaderRow) -> Iterator[tuple[int, lis
                 )
             record += [""] * (width - len(record))
             cells = [record[index].strip(_INVISIBLE) for index in indexes]
-            if not all(column_key(cell) == title for cell, title in zip(cells, titles, strict=True)):  # joined files
+            if not all(map(eq, map(column_key, cells), titles)):  # joined files repeat their header
                 yield line, cells
     except csv.Error:
         problem = f"a quote is stray or not closed, or a cell is over {csv.field_size_limit():,} characters"
@@ -143,7 +184,7 @@ def _records(text: str, name: str, header: HeaderRow) -> Iterator[tuple[int, lis
 
 def _spills(record: list[str], header: HeaderRow, width: int) -> bool:
     """Whether a row's extra cells come from a split value, like the `47` of `13,47`, rather than from a note."""
-    beyond = any(cell.strip() for cell in record[len(header.cells) :])
+    beyond = bool("".join(record[len(header.cells) :]).strip())
     return beyond or (header.delimiter == "," and record[width][:1].isdigit())
 
 

@@ -20,6 +20,8 @@ from gpuradar.invoice.rates import Rates
 from gpuradar.invoice.units import rounded
 from gpuradar.invoice.usage import read_usage
 
+MAX_NODE_MAP_BYTES = 4 * 2**20
+
 FilePath = str | os.PathLike[str]
 
 
@@ -51,7 +53,7 @@ def bill(
     prices = Rates(rates)  # the small files first, so that a slip in one shows at once
     frames = read_outages(outages) if outages else []
     types = read_yaml(gpus).validate(GpuTypes) if gpus else GpuTypes()
-    nodes = read_json(node_map).validate(NodeMap) if node_map else {}
+    nodes = read_json(node_map, MAX_NODE_MAP_BYTES).validate(NodeMap) if node_map else {}
     usage = read_usage([metrics] if isinstance(metrics, str | os.PathLike) else metrics, nodes)
 
     down = downtime(frames, services or [usage.cluster], usage.start, usage.end)

@@ -15,12 +15,20 @@ from pydantic import BaseModel, BeforeValidator, Field
 from gpuradar.errors import InputError
 from gpuradar.inputs.documents import Document
 from gpuradar.inputs.spelling import fold, quoted
-from gpuradar.inputs.text import read_text
+from gpuradar.inputs.text import TextFile, open_text, weight
 from gpuradar.inputs.values import moment, number
+from gpuradar.invoice.metrics_json import MetricsJson, TooManySeriesError
 from gpuradar.invoice.nerc import UNKNOWN_PRODUCT
-from gpuradar.invoice.samples import SampleReader
+from gpuradar.invoice.samples import runs
+
+MAX_BYTES = 256 * 2**20
+MAX_RUNS = 1_000_000
+MAX_LABEL_BYTES = 64 * 2**20
 
 CPU, MEMORY, GPU = "cpu_metrics", "memory_metrics", "gpu_metrics"
+_KINDS = {fold(kind): kind for kind in (CPU, MEMORY, GPU)}
+_MINUTES = 15
+_LONGEST_KEYS = 4096  # of an object whose spellings are remembered
 _PRODUCT, _MACHINE = "label_nvidia_com_gpu_product", "label_nvidia_com_gpu_machine"
 _CLASS = "label_nerc_mghpcc_org_class"
 _LABELS = ("namespace", "pod", "node", "resource", _PRODUCT, _MACHINE, _CLASS)
@@ -62,23 +70,32 @@ def _day(value: object) -> date:
 class MetricsHeader(BaseModel):
     start_date: Annotated[date, BeforeValidator(_day)]
     end_date: Annotated[date, BeforeValidator(_day)]
-    interval_minutes: Annotated[int, Field(ge=1, le=1440), BeforeValidator(lambda value: number(value))] = 15
+    interval_minutes: Annotated[int, Field(ge=1, le=1440), BeforeValidator(lambda value: number(value))] = _MINUTES
     cluster_name: str | None = None
 
 
-@dataclass
-class MetricsFile:
+class MetricsFile(NamedTuple):
     name: str
     header: MetricsHeader
+    tracks: dict[Track, list[Span]]
+    contested: set[tuple[str, str]]  # pods with two series that disagree
+
+
+@dataclass
+class _SeriesList:
+    """What one of a file's lists holds, up to its first fault."""
+
+    step: int
     tracks: dict[Track, list[Span]] = field(default_factory=dict)
-    contested: set[tuple[str, str]] = field(default_factory=set)  # pods with two series that disagree
+    contested: set[tuple[str, str]] = field(default_factory=set)
+    fault: InputError | None = None
 
     def add(self, track: Track, spans: list[Span]) -> None:
         """Add a series to a track. Where two cover one time the later one holds, as upstream."""
         held = self.tracks.setdefault(track, spans)
         if held is spans:
             return
-        step = self.header.interval_minutes * 60
+        step = self.step
         for new in spans:
             kept = []
             for old in held:
@@ -94,44 +111,102 @@ class MetricsFile:
 
 
 def read_metrics(path: str | os.PathLike[str], node_map: Mapping[str, str]) -> MetricsFile:
-    name = os.fspath(path)
-    reader = SampleReader(read_text(path), name)
-    document = reader.document
-    lists = _series_lists(document)
-    given = {key: value for key, value in document.data.items() if value is not None and not isinstance(value, list)}
-    header = Document(given, name).validate(MetricsHeader)
-    if header.end_date < header.start_date:
-        raise document.error(("end_date",), f"{header.end_date} is before start_date, {header.start_date}.")
-    file, step = MetricsFile(name, header), header.interval_minutes * 60
-    for kind, all_series in lists.items():
-        for index, series in enumerate(all_series):
-            part = "metric"
-            try:
-                labels, values = _pick(series, ("metric", "values"))
-                namespace, pod, node, resource, product, machine, class_name = _labels(labels)
-                part = "values"
-                runs = reader.runs(values, step)
-            except InputError as error:
-                if str(error).startswith(name):  # a syntax error, which has its place
-                    raise
-                raise document.error((kind, index, part), str(error)) from None
-            if kind != GPU:
-                resource = product = machine = ""
-            elif product in ("", UNKNOWN_PRODUCT):
-                product = node_map.get(node, UNKNOWN_PRODUCT)
-            spans = [
-                Span(start, end, _request(amount, product, node, machine, class_name), name)
-                for start, end, amount in runs
-            ]
-            file.add(Track(namespace, pod, kind, resource), spans)
+    with open_text(path, MAX_BYTES) as text:
+        document, found = _Reading(text, node_map).read()
+        keys, header = _list_keys(document), _header(document)
+        step = header.interval_minutes * 60
+        if any(each.step != step for each in found.values()):  # the interval is written after the series
+            found.clear()
+            _, found = _Reading(text, node_map).read(step)
+    file = MetricsFile(text.name, header, {}, set())
+    for each in filter(None, map(found.get, keys)):
+        if each.fault:
+            raise each.fault
+        file.tracks.update(each.tracks)
+        file.contested.update(each.contested)
     return file
+
+
+class _Reading:
+    """One pass over a file. A series' fault waits for the end, since the JSON's and the header's come first."""
+
+    def __init__(self, text: TextFile, node_map: Mapping[str, str]) -> None:
+        self._name, self._json, self._node_map = text.name, MetricsJson(text), node_map
+        self._labels: dict[str, str] = {}  # so that equal ones are one object
+        self._label_bytes = self._runs = 0
+
+    def read(self, step: int | None = None) -> tuple[Document, dict[str, _SeriesList]]:
+        """The file less its lists, and those by key. With no `step`, a list takes the one that is written above it."""
+        found: dict[str, _SeriesList] = {}
+        try:
+            for key, index, series in self._json.series():
+                if not index and (kind := _KINDS.get(fold(key))):
+                    found[key] = _SeriesList(step or self._step_so_far())
+                if kind and not found[key].fault:
+                    self._add(found[key], kind, index, series)
+                del series  # before the next is parsed
+        except TooManySeriesError as error:
+            if self._json.outline is not None:
+                raise next((each.fault for each in found.values() if each.fault), error) from None
+        return Document(self._json.outline, self._name), found
+
+    def _step_so_far(self) -> int:
+        [minutes] = _pick(self._json.outline, ("interval_minutes",))
+        try:
+            return int(number(minutes)) * 60
+        except InputError:  # it is absent, or will be reported with the header's other faults
+            return _MINUTES * 60
+
+    def _add(self, found: _SeriesList, kind: str, index: int, series: Any) -> None:
+        part = "metric"
+        try:
+            metric, values = _pick(series, ("metric", "values"))
+            labels = _labels(metric)
+            part = "values"
+            amounts = runs(values, found.step)
+        except InputError as error:
+            found.fault = Document(self._json.outline, self._name).error((kind, index, part), str(error))
+            return
+        namespace, pod, node, resource, product, machine, class_name = map(self._shared, labels)
+        if kind != GPU:
+            resource = product = machine = ""
+        elif product in ("", UNKNOWN_PRODUCT):
+            product = self._node_map.get(node, UNKNOWN_PRODUCT)
+        self._runs += len(amounts)
+        if self._runs > MAX_RUNS:  # it waits too, since the true step may give fewer
+            found.fault = InputError(
+                f"{self._name} is over the limit of {MAX_RUNS:,} runs of one value. Split it by day."
+            )
+            return
+        spans = [
+            Span(start, end, _request(amount, product, node, machine, class_name), self._name)
+            for start, end, amount in amounts
+        ]
+        found.add(Track(namespace, pod, kind, resource), spans)
+
+    def _shared(self, label: str) -> str:
+        if label not in self._labels:
+            self._label_bytes += weight(label)
+            if self._label_bytes > MAX_LABEL_BYTES:
+                limit = f"{MAX_LABEL_BYTES:,} bytes of different labels"
+                raise InputError(f"{self._name} is over the limit of {limit}. Split it by day.")
+        return self._labels.setdefault(label, label)
 
 
 # Equal requests share one object, which keeps a month's spans small.
 _request = lru_cache(maxsize=65536)(ResourceRequest)
 
 
-def _series_lists(document: Document) -> dict[str, list[Any]]:
+def _header(document: Document) -> MetricsHeader:
+    given = {key: value for key, value in document.data.items() if value is not None and not isinstance(value, list)}
+    header = Document(given, document.name).validate(MetricsHeader)
+    if header.end_date < header.start_date:
+        raise document.error(("end_date",), f"{header.end_date} is before start_date, {header.start_date}.")
+    return header
+
+
+def _list_keys(document: Document) -> list[str]:
+    """The keys of the lists of series, as the file spells them."""
     if not isinstance(document.data, dict):
         raise document.error((), "this has to be an object with start_date, end_date, cpu_metrics and memory_metrics.")
     lists = dict(zip((CPU, MEMORY, GPU), _pick(document.data, (CPU, MEMORY, GPU)), strict=True))
@@ -144,7 +219,7 @@ def _series_lists(document: Document) -> dict[str, list[Any]]:
         if not isinstance(found, list):
             problem = "this key is required. Add it." if found is None else "this has to be a list of series."
             raise document.error((kind,), problem)
-    return lists
+    return _spellings(tuple(document.data), (CPU, MEMORY, GPU))
 
 
 def _labels(metric: Any) -> list[str]:
@@ -164,10 +239,13 @@ def _pick(mapping: Any, wanted: tuple[str, ...]) -> list[Any]:
     """The wanted keys' values, however the keys are spelt. A model for each series would take half of the run."""
     if not isinstance(mapping, dict):
         raise InputError(f"this has to be an object with {wanted[0]} and {wanted[1]}.")
-    return list(map(mapping.get, _spellings(tuple(mapping), wanted)))
+    spellings = _spellings if len("".join(mapping)) > _LONGEST_KEYS else _usual_spellings
+    return list(map(mapping.get, spellings(tuple(mapping), wanted)))
 
 
-@lru_cache(maxsize=256)
 def _spellings(keys: tuple[str, ...], wanted: tuple[str, ...]) -> list[str]:
     folded = {fold(key): key for key in keys}
     return [name if name in keys else folded.get(fold(name), name) for name in wanted]
+
+
+_usual_spellings = lru_cache(maxsize=256)(_spellings)

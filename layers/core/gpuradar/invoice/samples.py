@@ -1,7 +1,7 @@
 """Turns Prometheus samples into runs of one value.
 
 A month of a large cluster is 60 million samples, nearly all in series that share their times with thousands of others.
-So each `values` list is cut out of the text before the JSON is parsed, and each set of times is parsed once.
+So a `values` list is taken as text, and each set of times is parsed once.
 """
 
 from __future__ import annotations
@@ -14,13 +14,14 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from gpuradar.errors import InputError
-from gpuradar.inputs.documents import Document, parse_json
+from gpuradar.inputs.json_stream import JsonStream
 from gpuradar.inputs.spelling import quoted
 from gpuradar.inputs.values import moment, number
 
-_OPENING = re.compile(r'"values"\s*:\s*(?=\[\s*\[\s*\d{1,11}\s*,\s*"[\d.e+]+"\s*\])')
+_OPENING = re.compile(r'\[\s*\[\s*\d{1,11}\s*,\s*"[\d.e+]+"\s*\]')
 _CLOSING = re.compile(r"\]\s*\]")
-_PLACEHOLDER = "\0"  # and then the list's number
+_KEPT_CHARACTERS = 16 * 2**20  # of sets of times
+_LONGEST_AMOUNT = 1000
 _YEAR_3000 = 32503680000
 
 
@@ -32,58 +33,65 @@ class Run(NamedTuple):
     amount: Decimal
 
 
+class EvenSamples(NamedTuple):
+    """Samples that are equally far apart, with their values as written."""
+
+    start: int
+    gap: int
+    amounts: list[str]
+
+
 class SampleReader:
-    """One metrics file. `document` is its JSON, whose `values` lists only `runs` can read."""
+    """Reads one file's `values` lists, for `runs`."""
 
-    def __init__(self, text: str, name: str) -> None:
-        self._text = text
-        self._cuts: list[slice] = []
-        self._starts: dict[tuple[str, int], int] = {}  # by a regular list's text without its values, and its step
-        self._name = name
-        try:
-            self.document: Document = parse_json(self._skeleton(), name)
-        except InputError:
-            self.document = parse_json(text, name)  # fails at the true line and column
+    def __init__(self) -> None:
+        self._times: dict[str, tuple[int, int]] = {}  # the start and the gap, by a list's text without its values
+        self._kept = 0
+        self._looks_ahead = True
 
-    def runs(self, values: Any, step: int) -> list[Run]:
-        if not (isinstance(values, str) and values[:1] == _PLACEHOLDER):
-            return _runs(values, step)
-        written = self._text[self._cuts[int(values[1:])]]
+    def read(self, stream: JsonStream) -> Any:
+        if not (self._looks_ahead and (written := stream.ahead(_OPENING, _CLOSING))):
+            return stream.value()
         parts = written.split('"')
-        shape, amounts = ('"'.join(parts[::2]), step), parts[1::2]
-        if (start := self._starts.get(shape)) is None:
-            samples = self._parse(written)
-            if (start := _regular_start(samples, amounts, step)) is None:
-                return _runs(samples, step)
-            self._starts[shape] = start
-        runs: list[Run] = []
-        for value, same in groupby(amounts):
-            end, amount = start + len(list(same)) * step, _amount(value)
-            runs.append(Run(runs.pop().start if runs and runs[-1].amount == amount else start, end, amount))
-            start = end
-        return runs
-
-    def _parse(self, written: str) -> Any:
-        try:
-            return parse_json(written, self._name).data
-        except InputError:
-            parse_json(self._text, self._name)  # fails at the true line and column
-            raise
-
-    def _skeleton(self) -> str:
-        text, parts, at = self._text, [], 0
-        while (opening := _OPENING.search(text, at)) and (closing := _CLOSING.search(text, opening.end())):
-            parts += [text[at : opening.end()], f'"\\u0000{len(self._cuts)}"']
-            at = closing.end()
-            self._cuts.append(slice(opening.end(), at))
-        return "".join([*parts, text[at:]])
+        shape, amounts = '"'.join(parts[::2]), parts[1::2]
+        if (times := self._times.get(shape)) and "\\" not in written:
+            stream.skip(written)
+            return EvenSamples(*times, amounts)
+        start, samples = stream.offset, stream.value()
+        self._looks_ahead = stream.offset - start == len(written)  # or each series might search the rest of the file
+        if (times := _even_times(samples, amounts)) is None:
+            return samples
+        if self._kept > _KEPT_CHARACTERS:
+            self._times, self._kept = {}, 0
+        self._times[shape] = times
+        self._kept += len(shape) + 200  # and what an entry itself takes
+        return EvenSamples(*times, amounts)
 
 
-def _regular_start(samples: list[Any], amounts: list[str], step: int) -> int | None:
-    """The first time, if the samples are exactly these values, one step apart."""
-    start = int(samples[0][0])
-    regular = list(map(list, zip(count(start, step), amounts)))
-    return start if start < _YEAR_3000 and samples == regular else None
+def runs(values: Any, step: int) -> list[Run]:
+    """The runs in what `SampleReader.read` gave."""
+    if not isinstance(values, EvenSamples):
+        return _runs(values, step)
+    start, gap, amounts = values
+    if not 0 < gap <= step:
+        return _runs(list(zip(count(start, gap), amounts)), step)
+    found: list[Run] = []
+    for value, same in groupby(amounts):
+        end, amount = start + len(list(same)) * gap, _amount(value)
+        found.append(Run(found.pop().start if found and found[-1].amount == amount else start, end, amount))
+        start = end
+    if gap < step:  # the last sample stands for a whole step
+        found[-1] = found[-1]._replace(end=start - gap + step)
+    return found
+
+
+def _even_times(samples: list[Any], amounts: list[str]) -> tuple[int, int] | None:
+    """The first time and the gap, if the samples are exactly these values, equally far apart."""
+    match samples:
+        case [[int(start), _], [int(second), _], *_] if start < _YEAR_3000:
+            if samples == list(map(list, zip(count(start, second - start), amounts))):
+                return start, second - start
+    return None
 
 
 def _runs(values: Any, step: int) -> list[Run]:
@@ -124,6 +132,8 @@ def _time(value: object) -> int:
 
 @lru_cache(maxsize=65536, typed=True)
 def _amount(value: object) -> Decimal:
+    if len(str(value)) > _LONGEST_AMOUNT:  # spaces around a number would fill the cache
+        raise InputError(f"{quoted(value)} is too long for a value. The limit is 100 characters.")
     if (amount := number(value)) < 0:
         raise InputError(f"{quoted(value)} is negative, which no request can be.")
     return amount

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from gpuradar.errors import InputError
-from gpuradar.inputs.documents import Document, parse_json
+from gpuradar.inputs import json_syntax
+from gpuradar.inputs.documents import Document
 from gpuradar.inputs.spelling import quoted
 from gpuradar.inputs.text import decode
 from gpuradar.sizing.folders import Folder
-from gpuradar.sizing.safetensors import Tensor, read_header
+from gpuradar.sizing.safetensors import MAX_TENSORS, Tensor, read_headers
 from gpuradar.wording import first_few
 
 # In order of preference.
@@ -23,11 +23,10 @@ _WEIGHTS = re.compile(
 )
 _NOT_WEIGHTS = re.compile(r"training_args|optimizer|scheduler|scaler|rng_state|tokenizer|adapter_model|mmproj")
 _ARCHIVE = re.compile(r".*\.(tar|tgz|gz|zip|bz2|xz|zst|7z|rar|mar|nemo)", re.I)
-_NOT_FINITE = re.compile(r"(?<=[:,\[\s])(-?Infinity|NaN)(?=\s*[,\]}])|\"(?:[^\"\\]|\\.)*+\"?")
 _LFS_POINTER = b"version https://git-lfs"
 _LONGEST_POINTER = 200
-_LONGEST_JSON = 64 * 2**20
-_DEPTH, _MOST_FOLDERS, _READERS = 3, 100, 8
+_LONGEST_CONFIG, _LONGEST_INDEX = 16 * 2**20, 64 * 2**20
+_DEPTH, _MOST_FOLDERS = 3, 100
 
 
 @dataclass
@@ -79,14 +78,13 @@ def _archive(folder: Folder, name: str) -> InputError:
     )
 
 
-def _json(folder: Folder, name: str) -> Document | None:
+def _json(folder: Folder, name: str, limit: int = _LONGEST_CONFIG) -> Document | None:
     if name not in folder.files:
         return None
     place = f"{folder.location}/{name}"
-    data = folder.read(name, 0, min(folder.files[name], _LONGEST_JSON + 1))
+    text = decode(folder.read(name, 0, min(folder.files[name], limit + 1)), place, limit)
     # Transformers writes a bare Infinity into Mamba's configs. As text, it is refused only in a key that we use.
-    text = _NOT_FINITE.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], decode(data, place, _LONGEST_JSON))
-    return parse_json(text, place)
+    return Document(json_syntax.parse(text, place, constants_as_text=True), place)
 
 
 def _copies(folder: Folder) -> dict[tuple[str, str], list[str]]:
@@ -132,8 +130,7 @@ def _add(found: Checkpoint, folder: Folder, only: str | None) -> None:
             f"Only safetensors headers are read, so the file size of {_some(names)} is the weights' size."
         )
         return
-    with ThreadPoolExecutor(_READERS) as pool:
-        headers = list(pool.map(lambda name: read_header(folder, name), names))
+    headers = read_headers(folder, names, MAX_TENSORS - len(found.tensors))
     if not any(tensor.elements for header in headers for tensor in header.tensors.values()):
         raise InputError(f"{folder.location}/{names[0]} holds no tensors.")
     holders: dict[str, tuple[str, int]] = {}
@@ -170,7 +167,7 @@ def _choose(folder: Folder, only: str | None) -> list[str]:
 
 
 def _indexed(folder: Folder, name: str) -> list[str] | None:
-    if (index := _json(folder, name)) is None:
+    if (index := _json(folder, name, _LONGEST_INDEX)) is None:
         return None
     shards = index.data.get("weight_map") if isinstance(index.data, dict) else None
     if not isinstance(shards, dict) or not shards or not all(isinstance(shard, str) for shard in shards.values()):
