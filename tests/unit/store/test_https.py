@@ -59,7 +59,7 @@ def test_a_refusal_is_no_outage(served):
 
 
 def test_a_body_over_the_limit_is_refused(served, monkeypatch):
-    monkeypatch.setattr(https, "MAX_BYTES", 3)
+    monkeypatch.setattr("gpuradar.store.unpacking.MAX_BYTES", 3)
     with pytest.raises(StoreError, match="over the limit"):
         served.get("a b")
 

@@ -2,16 +2,18 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import TypedDict, TypeVar
 
 from gpuradar.catalog import rows
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.offers.offer import Offer, cheapest_first
 from gpuradar.store.blobs import BlobReader, Blobs
+from gpuradar.store.unpacking import MAX_BYTES, TooLargeError
 
 KINDS = ("gpu", "cpu")
-MAX_PLAIN_BYTES = 2**30
+
+_PACKED_PIECE, _PLAIN_PIECE = 2**16, 2**20
 
 Rows = TypeVar("Rows", bound=Sized)
 
@@ -40,6 +42,10 @@ def is_file_of(file: File, offers: Sequence[Offer]) -> bool:
 def write_file(blobs: Blobs, path: str, offers: Sequence[Offer], unless: File | None = None) -> File:
     """Write the offers and return the file's record. If `unless` already holds these very bytes, only return it."""
     sha256 = hashlib.sha256(data := pack(offers)).hexdigest()
+    try:  # or the last good file would give way to one that nobody can read
+        _check_size(int.from_bytes(data[-4:], "little"), len(offers))  # gzip ends with the unpacked size
+    except TooLargeError as error:
+        raise CatalogError(f"{blobs.location}/{path} {error}") from None
     if unless and unless["sha256"] == sha256:
         return unless
     blobs.put(path, data)
@@ -64,15 +70,55 @@ def fetch(blobs: BlobReader, file: File) -> bytes:
     return data
 
 
-def unpack(data: bytes, file: File, location: str, decode: Callable[[str], Rows]) -> Rows:
-    where, stream = f"{location}/{file['path']}", zlib.decompressobj(wbits=31)
+def unpack(data: bytes, file: File, location: str, decode: Callable[[Iterable[str]], Rows]) -> Rows:
+    where = f"{location}/{file['path']}"
     try:
-        text = stream.decompress(data, MAX_PLAIN_BYTES).decode()
-        if not stream.eof:
-            raise ValueError("it is cut short, or too large")
-        offers = decode(text)
+        _check_size(0, file["rows"])
+        offers = decode(_Pieces(data))
+    except TooLargeError as error:
+        raise CatalogError(f"{where} {error}") from None
     except (ValueError, zlib.error) as error:
-        raise CatalogError(f"{where} is corrupt: {error}") from error
+        raise CatalogError(f"{where} is corrupt: {error!s:.200}") from error
     if len(offers) != file["rows"]:
         raise CatalogError(f"{where} is corrupt: it has {len(offers)} rows, not {file['rows']}")
     return offers
+
+
+class _Pieces:
+    """A gzipped file's text, in pieces that end with a line. It can be read more than once."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def __iter__(self) -> Iterator[str]:
+        unfinished, size, lines = b"", 0, -1  # less the header
+        for block in self._blocks():
+            whole, line_break, unfinished = (unfinished + block).rpartition(b"\n")
+            text = (whole + line_break).decode()
+            size, lines = size + len(block), lines + block.count(b"\n")
+            if not text.isascii():  # one wide character can make its line four times as large
+                size += 3 * sum(len(line) for line in whole.split(b"\n") if not line.isascii())
+            _check_size(size, lines)
+            if len(unfinished) > rows.LONGEST_ROW:
+                raise rows.row_too_long()
+            if text:
+                yield text
+        if unfinished:
+            yield unfinished.decode()
+
+    def _blocks(self) -> Iterator[bytes]:
+        stream = zlib.decompressobj(wbits=31)
+        for start in range(0, len(self._data), _PACKED_PIECE):
+            packed = self._data[start : start + _PACKED_PIECE]
+            while block := stream.decompress(packed, _PLAIN_PIECE):
+                yield block
+                packed = stream.unconsumed_tail
+            if stream.eof:
+                return
+        raise ValueError("it is cut short")
+
+
+def _check_size(size: int, offers: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLargeError(f"{MAX_BYTES:,} bytes unpacked")
+    rows.check_count(offers)

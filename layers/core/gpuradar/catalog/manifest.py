@@ -8,6 +8,7 @@ from typing import Any, NotRequired, TypedDict
 from gpuradar.catalog.errors import CatalogError, NewerFormatError
 from gpuradar.catalog.files import KINDS, File
 from gpuradar.catalog.layout import FORMAT, is_version
+from gpuradar.store.unpacking import TooLargeError, load_json
 
 
 class Entry(TypedDict):
@@ -43,9 +44,11 @@ def encode(document: object) -> bytes:
 
 def decode(data: bytes, where: str, *required: str) -> Any:
     try:
-        document = json.loads(data)
+        document = load_json(data)
         found = int(document["format"])
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+    except TooLargeError as error:
+        raise CatalogError(f"{where} {error}") from None
+    except (ValueError, TypeError, KeyError, OverflowError):
         raise CatalogError(f"{where} is corrupt, or not part of a gpuradar catalog") from None
     if found > FORMAT:
         raise NewerFormatError(f"{where} is in format {found}, newer than this gpuradar's {FORMAT}: upgrade gpuradar")

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 When = str | datetime | date | None
 
+MAX_QUERY_ROWS = 3_200_000
+
 _PRICE = attrgetter("price")
 
 
@@ -217,7 +219,11 @@ class Catalog:
 
     def _select(self, wanted: Filter) -> list[Offer]:
         offers: list[Offer] = []
-        for files in self._by_provider(self.manifest, wanted):
+        by_provider = self._by_provider(self.manifest, wanted)
+        if sum(file["rows"] for files in by_provider for file in files) > MAX_QUERY_ROWS:
+            limit = f"{MAX_QUERY_ROWS:,} rows for one query. Ask for fewer providers, or only for GPUs"
+            raise CatalogError(f"{self._source.location} is over the limit of {limit}")
+        for files in by_provider:
             parts = [part for file in files if (part := self._offer_file(file).select(wanted))]
             offers += _merged(*parts) if len(parts) == 2 else parts[0] if parts else []
         offers.sort(key=_PRICE)  # stable, and each provider's are in order, so ties end up by identity

@@ -5,15 +5,20 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
 from gpuradar.offers.offer import Offer
+from gpuradar.store.unpacking import TooLargeError
 
 Row = TypeVar("Row")
 
+MAX_ROWS = 2_500_000
+MAX_COLUMNS = 200
+LONGEST_ROW = 2**16
 BATCH = 2048  # rows that are turned into columns at once: a whole file's cells take several times its offers' memory
+_KEPT_CELLS = 2**16
 
 
 def _optional(read: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -90,24 +95,54 @@ def decode_cells(names: Iterable[str], row: Iterable[str]) -> tuple[Any, ...]:
     return tuple([(_READERS[name] or str)(text) for name, text in zip(names, row, strict=True)])
 
 
-def decode(text: str) -> list[Offer]:
-    """The offers in a CSV text. Unknown columns are ignored. Raises ValueError if any row is wrong."""
+def decode(text: str | Iterable[str]) -> list[Offer]:
+    """The offers in a CSV text, or in its pieces. Unknown columns are ignored. Raises ValueError if a row is wrong."""
     import csv
 
-    # Not StringIO, which takes four bytes for each character.
-    lines = csv.reader(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""))
+    lines = _records([text] if isinstance(text, str) else text)
     offers: list[Offer] = []
     try:
         header = next(lines, [])
         position = {name: index for index, name in enumerate(header)}
         # Most cells repeat, so each distinct one is converted, and kept in memory, once.
-        readers = [(position[name], cache(_READERS[name] or str)) for name in Offer._fields]
+        readers = [(position[name], lru_cache(_KEPT_CELLS)(_READERS[name] or str)) for name in Offer._fields]
         for batch in _batches(lines):
             columns = list(zip(header, *batch, strict=True))
             offers += map(Offer._make, zip(*(map(read, columns[index][1:]) for index, read in readers), strict=True))
+            check_count(len(offers))
     except (csv.Error, KeyError, ArithmeticError) as error:
         raise ValueError(f"{type(error).__name__}: {error}") from error
     return offers
+
+
+def check_count(offers: int) -> None:
+    if offers > MAX_ROWS:
+        raise TooLargeError(f"{MAX_ROWS:,} rows")
+
+
+def row_too_long() -> TooLargeError:
+    return TooLargeError(f"{LONGEST_ROW:,} characters or {MAX_COLUMNS} cells in a row")
+
+
+def _records(pieces: Iterable[str]) -> Iterator[list[str]]:
+    import csv
+
+    length = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal length
+        for piece in pieces:
+            # Not StringIO, which takes four bytes for each character.
+            for line in io.TextIOWrapper(io.BytesIO(piece.encode()), "utf-8", newline=""):
+                if (length := length + len(line)) > LONGEST_ROW:
+                    raise row_too_long()
+                yield line
+
+    for record in csv.reader(lines()):
+        if len(record) > MAX_COLUMNS:
+            raise row_too_long()
+        length = 0
+        yield record
 
 
 def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from gpuradar.cli import memory
 from gpuradar.cli.output import FAILED, WRONG_INPUT, complain, say
 from gpuradar.cli.parsing import TextCommand
 from gpuradar.errors import GpuradarError, InputError
@@ -53,6 +54,7 @@ GROUPS = ("secret", "config", "dead-letters")
 def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)  # collecting garbage at exit would take a tenth of a query's time
     _set_up_logging()
+    memory.economize()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no crash
     try:
@@ -60,6 +62,14 @@ def main(arguments: list[str] | None = None) -> None:
     except GpuradarError as error:
         complain(str(error))
         sys.exit(WRONG_INPUT if isinstance(error, InputError) else FAILED)
+    except (MemoryError, RuntimeError) as error:
+        if not memory.ran_out(error):
+            raise
+    else:
+        return
+    gc.collect()  # only out here does the error let go of what the command had read
+    complain(memory.OUT_OF_MEMORY)
+    sys.exit(FAILED)
 
 
 def _app(words: list[str]) -> typer.Typer:

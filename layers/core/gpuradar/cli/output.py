@@ -10,6 +10,7 @@ from collections.abc import Container, Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from gpuradar.clock import stamp, utcnow
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 FAILED, WRONG_INPUT, IN_PART, INTERRUPTED = 1, 2, 3, 130
+
+_BATCH = 2000
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -55,16 +58,18 @@ def print_json(document: object) -> None:
 
 def print_json_list(items: Iterable[object]) -> None:
     """As `print_json`, for a list that may not fit in memory. If making it fails, nothing is printed."""
-    from tempfile import SpooledTemporaryFile
+    indent, rest = 2 if sys.stdout.isatty() else None, iter(items)
+    if len(batch := list(islice(rest, _BATCH))) < _BATCH:
+        print_json(batch)
+        return
+    from tempfile import SpooledTemporaryFile  # slow to import, and a short list does without
 
-    indent = 2 if sys.stdout.isatty() else None
-    encode, line_break = json.JSONEncoder(default=_as_json, indent=indent).encode, "\n" if indent else ""
     with SpooledTemporaryFile(16 * 2**20, "w+") as held:
         before = "["
-        for item in items:
-            held.write(before + encode([item])[1:-1].rstrip())
-            before = "," if indent else ", "
-        held.write("[]\n" if before == "[" else f"{line_break}]\n")
+        while batch:
+            held.write(before + json.dumps(batch, default=_as_json, indent=indent)[1:-1].rstrip())
+            before, batch = "," if indent else ", ", list(islice(rest, _BATCH))
+        held.write("\n]\n" if indent else "]\n")
         held.seek(0)
         while text := held.read(2**16):
             sys.stdout.write(text)

@@ -11,13 +11,13 @@ import typer
 
 from gpuradar import wording
 from gpuradar.catalog import rows
-from gpuradar.catalog.exports.tables import table
+from gpuradar.catalog.exports.tables import table_parts
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.region_notes import region_notes
 from gpuradar.catalog.search import Search, WhyEmpty
 from gpuradar.cli.filter_options import VersionOption, open_catalog, spell, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
-from gpuradar.cli.output import note, print_json, print_table
+from gpuradar.cli.output import note, print_json_list, print_table
 from gpuradar.clock import stamp, utcnow
 from gpuradar.errors import InputError
 from gpuradar.offers import best
@@ -95,7 +95,7 @@ def query(
         offers = _sorted(offers, order, reverse)
 
     if as_json:
-        print_json([offer.to_json() | {"checked_at": catalog.checked_at(offer)} for offer in offers[:limit]])
+        print_json_list(offer.to_json() | {"checked_at": catalog.checked_at(offer)} for offer in offers[:limit])
     elif as_csv:
         _print_csv(catalog, offers[:limit])
     elif offers:
@@ -150,7 +150,7 @@ def _sorted(offers: list[Offer], sort: Sort, reverse: bool) -> list[Offer]:
 def _print_csv(catalog: Catalog, offers: list[Offer]) -> None:
     lines = ([*rows.cells(offer), stamp(catalog.checked_at(offer))] for offer in offers)
     sys.stdout.flush()
-    sys.stdout.buffer.write(table((*rows.COLUMNS, "checked_at"), lines))
+    sys.stdout.buffer.writelines(table_parts((*rows.COLUMNS, "checked_at"), lines))
 
 
 def _print_table(catalog: Catalog, offers: list[Offer], limit: int | None, gpus_first: bool) -> None:

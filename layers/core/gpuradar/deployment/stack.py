@@ -17,6 +17,7 @@ from gpuradar.store.aws import client, error_code, translated
 from gpuradar.store.dynamodb import DynamoTable
 from gpuradar.store.errors import StoreError
 from gpuradar.store.s3 import S3Blobs
+from gpuradar.store.unpacking import load_json
 
 POINTER = "state/stack.json"
 NOT_FOUND_PAGE = "site/404.txt"  # CloudFront can turn S3's 403 into a 404 only with a page to show
@@ -110,7 +111,7 @@ def stack_of_bucket(url: str) -> Stack | None:
     if data is None:
         return None
     try:
-        pointer = json.loads(data)
+        pointer = load_json(data)
         name, region = str(pointer["name"]), str(pointer["region"])
     except (ValueError, KeyError, TypeError):
         raise StoreError(

@@ -5,11 +5,11 @@ from __future__ import annotations
 import gzip
 import json
 import os
-import zlib
 from typing import Any
 
 from gpuradar.store.blobs import BlobReader, Blobs
 from gpuradar.store.errors import StoreError
+from gpuradar.store.unpacking import TooLargeError, gunzip, load_json
 
 
 class MissingDocumentError(StoreError):
@@ -26,14 +26,19 @@ def load(blobs: BlobReader, key: str) -> Any:
     data = blobs.get(key)
     if data is None:
         raise MissingDocumentError(f"{blobs.location}/{key} is missing")
-    if (document := unpack(data)) is None:
-        raise StoreError(f"{blobs.location}/{key} is corrupt")
-    return document
+    try:
+        if (document := load_json(gunzip(data))) is not None:
+            return document
+    except TooLargeError as error:
+        raise StoreError(f"{blobs.location}/{key} {error}") from None
+    except ValueError:
+        pass
+    raise StoreError(f"{blobs.location}/{key} is corrupt")
 
 
 def unpack(data: bytes | None) -> Any:
-    """The document, or None if it is missing or corrupt."""
+    """The document, or None if it is missing, corrupt or too large."""
     try:
-        return json.loads(gzip.decompress(data or b""))
-    except (OSError, EOFError, ValueError, RecursionError, zlib.error):
+        return load_json(gunzip(data or b""))
+    except ValueError:
         return None

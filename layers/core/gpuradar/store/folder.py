@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from gpuradar.drafts import Draft
 from gpuradar.errors import explaining
 from gpuradar.store.errors import ConflictError, StoreError
+from gpuradar.store.unpacking import check_stored
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -32,6 +33,7 @@ class FolderBlobs:
         with self._file(key, "read") as path:
             try:
                 with open(path, "rb") as file:
+                    check_stored(os.fstat(file.fileno()).st_size, path)
                     return file.read()
             except FileNotFoundError:
                 return None

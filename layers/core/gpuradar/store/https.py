@@ -17,10 +17,10 @@ from urllib.parse import SplitResult, quote, urlsplit
 
 from gpuradar import endpoint
 from gpuradar.errors import InputError
+from gpuradar.store import unpacking
 from gpuradar.store.errors import StoreError, UnreachableStoreError
 
 TIMEOUT = 10
-MAX_BYTES = 256 * 2**20
 
 _HEADERS = {"User-Agent": "gpuradar"}
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -50,8 +50,7 @@ class HttpsBlobs:
         if not 200 <= status < 300:
             passing = status == 429 or status >= 500
             raise (UnreachableStoreError if passing else StoreError)(f"{url} answered HTTP {status}")
-        if len(data) > MAX_BYTES:
-            raise StoreError(f"{url} is over the limit of {MAX_BYTES:,} bytes")
+        unpacking.check_stored(len(data), url)
         return data
 
 
@@ -130,10 +129,15 @@ def _through_urllib(url: str) -> tuple[int, bytes]:
 
 
 def _body(response: HTTPResponse) -> bytes:
-    data = response.read(MAX_BYTES + 1)
-    if response.length and len(data) <= MAX_BYTES:  # a read with a size does not notice a connection that closes early
+    data = bytearray()
+    # In parts, since one read would reserve the whole limit for a reply of unstated length, in every thread.
+    while len(data) <= unpacking.MAX_BYTES and (part := response.read(2**20)):
+        data += part
+    if (
+        response.length and len(data) <= unpacking.MAX_BYTES
+    ):  # a read with a size does not notice a connection that closes early
         raise HTTPException(f"the reply was cut short after {len(data):,} bytes")
-    return data
+    return bytes(data)
 
 
 @cache

@@ -11,6 +11,7 @@ from botocore.exceptions import ClientError
 from gpuradar.errors import InputError
 from gpuradar.store.aws import client, error_code, translated
 from gpuradar.store.errors import ConflictError
+from gpuradar.store.unpacking import check_stored
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -42,6 +43,7 @@ class S3Blobs:
                 found = self._s3.get_object(Bucket=self.bucket, Key=self._prefix + key)
             except self._s3.exceptions.NoSuchKey:
                 return None, None
+            check_stored(found["ContentLength"], f"{self.location}/{key}")
             return found["Body"].read(), found["ETag"]
 
     def put(self, key: str, data: bytes, *, mutable: bool = False) -> None:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import json
-import zlib
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, TypedDict
@@ -16,6 +14,7 @@ from gpuradar.catalog.privacy import is_private
 from gpuradar.catalog.source import Source
 from gpuradar.state.outbox import Outbox
 from gpuradar.store.blobs import BlobReader
+from gpuradar.store.unpacking import gunzip, load_json
 from gpuradar.web import closes, drops
 from gpuradar.web.offer_rows import OfferRows, gpu_files, read_rows
 
@@ -91,7 +90,7 @@ def pack(summary: Summary) -> bytes:
 def unpack(data: bytes | None) -> Summary | None:
     """The stored summary, or None if it has to be rebuilt."""
     try:
-        summary: Summary = json.loads(gzip.decompress(data or b""))
+        summary: Summary = load_json(gunzip(data or b""))
         return summary if summary["revision"] == REVISION and summary.keys() == Summary.__required_keys__ else None
-    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error):
+    except (ValueError, TypeError, KeyError):
         return None

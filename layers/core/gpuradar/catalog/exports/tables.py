@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from gpuradar.catalog import rows
 from gpuradar.offers.offer import Offer
@@ -20,11 +21,18 @@ def as_text(cell: str) -> str:
 
 def table(header: Sequence[str], lines: Iterable[Iterable[str]]) -> bytes:
     """CSV with no byte-order mark, which gpuhunt would take for part of a column's name, and lose every row."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(map(as_text, line) for line in lines)
-    return text.getvalue().encode()
+    return b"".join(table_parts(header, lines))
+
+
+def table_parts(header: Sequence[str], lines: Iterable[Iterable[str]]) -> Iterator[bytes]:
+    """The same as `table`, a few rows at a time."""
+    rest = (map(as_text, line) for line in lines)
+    batch: list[Iterable[str]] = [header]
+    while batch:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(batch)
+        yield text.getvalue().encode()
+        batch = list(islice(rest, rows.BATCH))
 
 
 def to_csv(offers: Iterable[Offer]) -> bytes:

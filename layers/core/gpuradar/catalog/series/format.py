@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import gzip
 import hashlib
-import json
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
@@ -15,10 +13,10 @@ from typing import TypedDict
 
 from gpuradar.catalog import layout, manifest, rows
 from gpuradar.catalog.errors import CatalogError
-from gpuradar.catalog.files import MAX_PLAIN_BYTES
 from gpuradar.catalog.manifest import dict_of, is_a
 from gpuradar.catalog.series.updates import Listing, Update
 from gpuradar.offers.offer import Offer
+from gpuradar.store.unpacking import TooLargeError, gunzip, load_json
 
 INDEX = "catalog/series/index.json"
 PRIVATE = "private/"  # starts the name of a file that is never served
@@ -77,12 +75,14 @@ def encode_updates(updates: Iterable[Update]) -> bytes:
 
 def decode_updates(data: bytes, where: str) -> list[Update]:
     try:
-        document = json.loads(zlib.decompressobj(wbits=31).decompress(data, MAX_PLAIN_BYTES))
+        document = load_json(gunzip(data))
         listings, updates = list(map(Listing, rows.decode(document["offers"]))), []
         for version, numbers, prices, collections, corrected in document["updates"]:
             listed = list(map(listings.__getitem__, numbers))
             changed = zip(map(attrgetter("key"), listed), zip(listed, prices, strict=True), strict=True)
             updates.append(Update(version, dict(changed), collections, corrected))
-    except (ValueError, TypeError, LookupError, AttributeError, zlib.error) as error:
+    except TooLargeError as error:
+        raise CatalogError(f"{where} {error}") from None
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise CatalogError(f"{where} is corrupt: {error}") from error
     return updates
