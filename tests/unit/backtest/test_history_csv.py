@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -101,3 +102,23 @@ def test_a_number_that_no_offer_could_have_is_refused(tmp_path, column, cell):
     path.write_text(f"{','.join(ROW)}\n{','.join((ROW | {column: cell}).values())}\n")
     with pytest.raises(InputError, match=f":2: {column}: .*Check its digits"):
         read_history(path)
+
+
+def test_a_reading_takes_under_200_bytes_of_memory(tmp_path):
+    rows = [",".join(ROW), *[",".join(ROW.values())] * 3000]
+    (tmp_path / "h.csv").write_text("\n".join(rows))
+    tracemalloc.start()
+    try:
+        history = read_history(tmp_path / "h.csv")
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held / len(history) < 200
+
+
+def test_only_different_offers_count_towards_their_limit(read, monkeypatch):
+    monkeypatch.setattr("gpuradar.backtest.history_csv.MAX_MACHINES", 2)
+    converted = [{"currency": "EUR", "native_price": str(price)} for price in (1, 2, 3)]
+    assert [offer.native_price for _, offer in read(*converted)] == [1, 2, 3]
+    with pytest.raises(InputError, match=r":4: this is over the limit of 2 different offers.* Split it"):
+        read({"zone": "a"}, {"zone": "b"}, {"zone": "c"})

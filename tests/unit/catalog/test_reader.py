@@ -233,3 +233,39 @@ def test_history_ends_at_a_pinned_version_has_gaps_and_can_be_thinned(store, pas
     assert prices(instance_name="m5.large") == [Decimal("0.1")]
     with pytest.raises(InputError, match="after its end"):
         prices(since="2025-12-05", until="2025-12-01")
+
+
+@pytest.mark.parametrize("name", ["東京", "a, quoted one"])
+def test_a_file_of_many_pieces_is_read_whole_by_one_query_after_another(store, monkeypatch, name):
+    monkeypatch.setattr("gpuradar.catalog.files._PLAIN_PIECE", 50)
+    monkeypatch.setattr("gpuradar.catalog.files._PACKED_PIECE", 7)
+    offers = [*(gpu(price, region=f"r{price}") for price in range(1, 20)), gpu(20, region=name)]
+    store.publish(day(12, 1), *offers)
+    catalog = Catalog(store.folder)
+    assert catalog.query(max_price=5) == offers[:5]
+    assert catalog.query(region=["r1", "r9"]) == [offers[0], offers[8]]
+    assert catalog.query() == offers
+
+
+@pytest.mark.parametrize(
+    ("limit", "unit"),
+    [
+        ("files.MAX_BYTES", "bytes unpacked"),
+        ("rows.MAX_ROWS", "rows"),
+        ("offer_file.MAX_MACHINES", "kinds of machine"),
+        ("reader.MAX_QUERY_ROWS", "rows for one query"),
+    ],
+)
+def test_a_catalog_over_a_limit_is_refused_with_it(store, monkeypatch, limit, unit):
+    store.publish(day(12, 1), *(gpu(region=f"r{cores}", cpu=cores) for cores in (1, 2, 3)))
+    monkeypatch.setattr(f"gpuradar.catalog.{limit}", 2)
+    with pytest.raises(CatalogError, match=f"is over the limit of 2 {unit}"):
+        Catalog(store.folder).query(gpu_name="A100")
+
+
+def test_a_file_that_could_not_be_read_is_not_written(store, monkeypatch):
+    store.publish(day(12, 1), gpu())
+    monkeypatch.setattr(rows, "MAX_ROWS", 1)
+    with pytest.raises(CatalogError, match="over the limit"):
+        store.publish(day(12, 1), gpu(), gpu(region="eu-west-1"))
+    assert Catalog(store.folder).query() == [gpu()]

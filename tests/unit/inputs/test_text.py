@@ -1,6 +1,7 @@
 import gzip
 import io
 import lzma
+import os
 import zipfile
 from pathlib import Path
 
@@ -110,3 +111,26 @@ def test_a_path_that_is_not_a_file_is_refused(tmp_path, name, reason):
 def test_endless_input_ends_at_the_limit():
     with pytest.raises(InputError, match="over the limit"):
         read_text("/dev/zero", limit=1000)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_an_accent_past_the_first_mebibyte_settles_the_encoding(encoding):
+    text = HEADER + ROW * 20_000 + ROW.replace("us-east-1", "São Paulo")
+    assert decode(text.encode(encoding), "f", limit=2**22) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_character_or_a_line_ending_may_span_two_pieces(monkeypatch, encoding):
+    monkeypatch.setattr("gpuradar.inputs.text.PIECE", 8)
+    monkeypatch.setattr("gpuradar.inputs.text.SAMPLE", 200)
+    lines = "a,🚀,東京,12\n" * 100
+    assert decode(f"```csv\n{lines}```\n{' ' * 20}\x1a".replace("\n", "\r\n").encode(encoding), "f") == f"\n{lines}"
+
+
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="needs a pipe with a name")
+def test_a_pipe_is_read():
+    reading, writing = os.pipe()
+    os.write(writing, gzip.compress(TEXT.encode()))
+    os.close(writing)
+    assert read_text(f"/dev/fd/{reading}") == TEXT
+    os.close(reading)

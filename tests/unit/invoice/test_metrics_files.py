@@ -130,3 +130,26 @@ def test_the_class_invoice_splits_the_namespaces_that_have_classes(invoice):
     assert hours == {"one:art": 30, "one:math": 20, "one:noclass": 100, "rhods-notebooks:noclass": 10}
     invoice("metrics.json", "--class-namespace", "plain", "--overwrite")
     assert billed("NERC OpenShift Classes") == [("plain:noclass", "CPU", 10, "0.13")]
+
+
+@pytest.mark.parametrize("minutes", [5, 60])
+def test_an_interval_that_is_written_after_the_series_applies_to_them(monkeypatch, minutes):
+    monkeypatch.setattr("gpuradar.invoice.metrics.MAX_RUNS", 2)
+    document = json.loads(Path(metrics(pod(1, 4, 10, step=minutes * 60), interval_minutes=minutes)).read_text())
+    write("metrics.json", json.dumps(document, sort_keys=True))
+    assert [line.su_hours for line in bill("metrics.json", "rates.yaml").lines] == [10]
+
+
+@pytest.mark.parametrize(
+    ("limit", "unit"),
+    [
+        ("metrics_json.MAX_SERIES", "series"),
+        ("metrics.MAX_RUNS", "runs of one value"),
+        ("metrics.MAX_LABEL_BYTES", "bytes of different labels"),
+        ("billing.MAX_SIZES", "sizes of pod a file"),
+    ],
+)
+def test_metrics_over_a_limit_are_refused_with_it_and_the_remedy(monkeypatch, limit, unit):
+    monkeypatch.setattr(f"gpuradar.invoice.{limit}", 2)
+    with pytest.raises(InputError, match=f"over the limit of 2 {unit}. Split"):
+        bill(metrics(*(pod(cores, 4, name=f"pod-{cores}") for cores in (1, 2, 3))), "rates.yaml")

@@ -145,3 +145,11 @@ def test_a_bare_infinity_is_refused_only_in_a_key_that_is_used(tmp_path):
 def test_a_given_size_takes_only_the_config_from_a_folder(tmp_path):
     model = describe(write(tmp_path, {"model.tar.gz": 900, "config.json": LLAMA_8B}), size="16GB")
     assert (model.weights, model.architecture.like) == (16e9, None)
+
+
+@pytest.mark.parametrize(("limit", "most"), [("checkpoint.MAX_TENSORS", 1), ("safetensors.MAX_HEADER_BYTES", 150)])
+def test_shards_that_are_together_over_a_limit_are_refused(tmp_path, monkeypatch, limit, most):
+    monkeypatch.setattr(f"gpuradar.sizing.{limit}", most)
+    write(tmp_path, SHARDS)
+    with pytest.raises(InputError, match=r"over the limit of .* Give --params"):
+        describe(tmp_path)

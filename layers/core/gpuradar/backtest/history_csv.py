@@ -1,7 +1,5 @@
 """Reads a price history: one row for each reading of an offer."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -21,7 +19,7 @@ REQUIRED = ("time", "provider", "instance_name", "region", "spot", "gpu_name", "
 OPTIONAL = tuple(name for name in Offer._fields if name not in REQUIRED)
 
 MAX_BYTES = 512 * 2**20
-MAX_MACHINES = 400_000
+MAX_MACHINES = 300_000
 MAX_MACHINE_BYTES = 64 * 2**20
 
 _PER_READING = ("time", "price", "native_price")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 import yaml
@@ -77,8 +78,7 @@ class YamlFile:
         if depth > MAX_DEPTH:
             raise self._error(node, _TOO_DEEP)
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
-            limits = f"{MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters"
-            raise self._error(node, f"with aliases expanded, the file is over {limits}. Use fewer.")
+            raise self._error(node, _too_large())
 
     def _entries(self, node: yaml.Node, depth: int) -> dict[str, tuple[int, yaml.Node]]:
         """The line and the value of each key in a mapping, with the keys that `<<` merges in."""
@@ -135,11 +135,24 @@ class YamlFile:
         return InputError(f"{self._name}:{node.start_mark.line + 1}: {reason}")
 
 
+def _too_large() -> str:
+    limits = f"{MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters"
+    return f"with aliases expanded, the file is over {limits}. Use fewer."
+
+
 def _compose(lines: list[str], name: str) -> list[yaml.Node]:
     """The root of each document that is not empty."""
     text = "\n".join(lines)
+    values = count(1)
+
+    class CountingLoader(yaml.BaseLoader):
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            if next(values) > MAX_VALUES:  # a node takes a kilobyte, so the rest are not worth making
+                raise InputError(f"{name}:{self.line + 1}: {_too_large()}")
+            return super().compose_node(parent, index)
+
     try:
-        return [node for node in yaml.compose_all(text, yaml.BaseLoader) if node.value != ""]
+        return [node for node in yaml.compose_all(text, CountingLoader) if node.value != ""]
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, name, lines) from None
     except yaml.reader.ReaderError as error:
@@ -147,6 +160,8 @@ def _compose(lines: list[str], name: str) -> list[yaml.Node]:
         raise InputError(f"{name}:{line}: there is a control character in this line. Remove it.") from None
     except RecursionError:
         raise InputError(f"{name}: {_TOO_DEEP}") from None
+    except InputError:
+        raise
     except (ValueError, OverflowError):
         raise InputError(f"{name}: a \\U escape or the %YAML line is not valid. Remove it.") from None
 

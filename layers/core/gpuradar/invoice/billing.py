@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 
+from gpuradar.errors import InputError
 from gpuradar.inputs.documents import read_json, read_yaml
 from gpuradar.invoice import nerc
 from gpuradar.invoice.gpus import GpuTypes, NodeMap
@@ -21,6 +22,7 @@ from gpuradar.invoice.units import rounded
 from gpuradar.invoice.usage import read_usage
 
 MAX_NODE_MAP_BYTES = 4 * 2**20
+MAX_SIZES = 200_000  # of pod, for each metrics file
 
 FilePath = str | os.PathLike[str]
 
@@ -58,7 +60,7 @@ def bill(
 
     down = downtime(frames, services or [usage.cluster], usage.start, usage.end)
     ledgers = [Ledger(month, prices, types, bill_zero_requests) for month in _months(usage.start, usage.end)]
-    with_classes, outside = {nerc.CLASS_NAMESPACE}, 0
+    with_classes, outside, sizes = {nerc.CLASS_NAMESPACE}, 0, 0
     for segment in usage.segments():
         if segment.class_name:
             with_classes.add(segment.namespace)
@@ -67,7 +69,11 @@ def bill(
             start, end = max(segment.start, ledger.start), min(segment.end, ledger.end)
             if start < end:
                 outside -= end - start
+                sizes -= ledger.sizes
                 ledger.add(segment._replace(start=start, end=end), down.billable(start, end))
+                sizes += ledger.sizes
+        if sizes > MAX_SIZES * len(usage.headers):
+            raise InputError(f"the metrics are over the limit of {MAX_SIZES:,} sizes of pod a file. Split them by day.")
 
     periods = [(datetime.fromtimestamp(start, UTC), datetime.fromtimestamp(end, UTC)) for start, end in down.periods]
     invoice = Invoice(usage.cluster, [ledger.month for ledger in ledgers], periods)

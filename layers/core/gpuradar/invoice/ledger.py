@@ -39,8 +39,14 @@ class Ledger:
         self.month, self._rates, self._types, self._bill_zero = month, rates, types, bill_zero_requests
         self.start, self.end = int(month.start.timestamp()), int(month.end.timestamp())
         self._charges: dict[Requests, list[Charge]] = {}
+        self._listed: dict[Requests, list[Charge]] = {}  # as the pod report shows them
         self._seconds: Counter[tuple[str, str, Requests]] = Counter()
         self._pods: defaultdict[tuple[str, str, Requests], set[str]] = defaultdict(set)
+
+    @property
+    def sizes(self) -> int:
+        """How many different requests it holds, counting each namespace's and class's apart."""
+        return len(self._seconds)
 
     def add(self, segment: Segment, seconds: int) -> None:
         requests = segment.requests
@@ -48,10 +54,9 @@ class Ledger:
             self._rates.require(self.month.name)
         if requests not in self._charges:
             self._charges[requests] = charges(requests, self.month.name, self._rates, self._types)
-        for charge in self._charges[requests]:
-            self.month.pods.append(
-                PodRow(segment, seconds, waived(charge) if self._waives(requests, charge) else charge)
-            )
+            self._listed[requests] = [waived(c) if self._waives(requests, c) else c for c in self._charges[requests]]
+        for charge in self._listed[requests]:
+            self.month.pods.append(PodRow(segment, seconds, charge))
         key = (segment.namespace, segment.class_name, requests)
         self._seconds[key] += seconds
         self._pods[key].add(segment.pod)

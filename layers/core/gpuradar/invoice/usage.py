@@ -65,10 +65,10 @@ class Usage:
         return next((h.cluster_name for h in self.headers.values() if h.cluster_name), UNKNOWN_CLUSTER)
 
     def segments(self) -> Iterator[Segment]:
-        """Every segment, by namespace, pod and time, whatever the order of the files."""
+        """Every segment, by namespace, pod and time, whatever the order of the files. It empties `tracks`."""
         step = next(iter(self.headers.values())).interval_minutes * 60
         for (namespace, pod), tracks in groupby(sorted(self.tracks), lambda track: track[:2]):
-            yield from _segments(namespace, pod, {t: _timeline(t, self.tracks[t], step) for t in tracks})
+            yield from _segments(namespace, pod, {t: _timeline(t, self.tracks.pop(t), step) for t in tracks})
 
 
 def read_usage(paths: Iterable[str | os.PathLike[str]], node_map: Mapping[str, str]) -> Usage:

@@ -133,9 +133,8 @@ def _body(response: HTTPResponse) -> bytes:
     # In parts, since one read would reserve the whole limit for a reply of unstated length, in every thread.
     while len(data) <= unpacking.MAX_BYTES and (part := response.read(2**20)):
         data += part
-    if (
-        response.length and len(data) <= unpacking.MAX_BYTES
-    ):  # a read with a size does not notice a connection that closes early
+    # A read with a size does not notice a connection that closes early.
+    if response.length and len(data) <= unpacking.MAX_BYTES:
         raise HTTPException(f"the reply was cut short after {len(data):,} bytes")
     return bytes(data)
 
