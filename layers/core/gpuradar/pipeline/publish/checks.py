@@ -1,7 +1,5 @@
 """Looks for damage in all that the publish step keeps. Mending it mostly clears the way for that step to rebuild it."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
 from functools import partial
 
@@ -16,6 +14,7 @@ from gpuradar.pipeline.publish import pruning, series
 from gpuradar.pipeline.publish.catalog_checks import CatalogCheck, readable, status_file
 from gpuradar.state import marks
 from gpuradar.store.blobs import Blobs
+from gpuradar.store.unpacking import gunzip
 
 REBUILT = "It was rebuilt from the catalog."
 
@@ -86,6 +85,6 @@ def _series(deployment: Stores, deep: bool) -> Iterator[Finding]:
 def _looks_whole(data: bytes | None) -> bool:
     """Whether this is a file of the series, at a small part of the cost of decoding it."""
     try:
-        return b'","updates":[' in gzip.decompress(data or b"")
-    except (OSError, EOFError, zlib.error):
+        return b'","updates":[' in gunzip(data or b"")
+    except ValueError:
         return False
