@@ -163,11 +163,18 @@ def test_a_version_that_the_index_has_lost_keeps_its_files(live, lost):
 
 
 def test_after_damage_the_catalog_is_left_for_a_week_and_the_copy_for_a_month(live):
-    orphans, copy = catalog_orphans(live), plant(live, f"state/damaged/{layout.LATEST}")
+    orphans, copy = catalog_orphans(live), plant(live, f"state/damaged/{layout.LATEST}", "state/damaged/table-1.sqlite")
     assert sweep(live, 8) == set()
     assert sweep(live, 1) == orphans
     keep_running(live, days=20)
     assert (sweep(live, 1), sweep(live, 1)) == (set(), copy)
+
+
+def test_a_catalog_that_was_rebuilt_is_left_for_a_week(live):
+    live.blobs.delete(INDEX)
+    run(live, ["aws"])
+    orphans = catalog_orphans(live)
+    assert (sweep(live, 7), sweep(live, 1)) == (set(), orphans)
 
 
 def test_nothing_is_swept_for_a_week_after_the_table_was_lost(live):

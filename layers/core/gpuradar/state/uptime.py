@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from gpuradar.clock import SKEW, is_future
 from gpuradar.state.marks import UPTIME
 from gpuradar.store.errors import ConflictError
-from gpuradar.store.table import Put, Table, revision_of
+from gpuradar.store.table import Item, Put, Table, revision_of
 
 LONGEST_PAUSE = timedelta(days=2, hours=2)  # between two runs; a longer one is a gap
 GAP_COUNTS = timedelta(days=1)
@@ -77,14 +77,12 @@ class Uptime(BaseModel):
 
 
 def read_uptime(table: Table, now: datetime) -> Uptime:
-    item = table.get(*UPTIME)
-    return Uptime.model_validate(item.data) if item else Uptime(first=now, last=now)
+    return _uptime(table.get(*UPTIME)) or Uptime(first=now, last=now)
 
 
 def note_uptime(table: Table, now: datetime, earlier: Callable[[], Iterable[datetime]]) -> Uptime:
     """The uptime with this reading, which is stored once an hour. A new one starts with the `earlier` readings."""
-    if item := table.get(*UPTIME):
-        uptime = Uptime.model_validate(item.data)
+    if uptime := _uptime(item := table.get(*UPTIME)):
         if any(start <= now < end + NOTED_EVERY for start, end in uptime.spans) and not is_future(uptime.last, now):
             return uptime
     else:
@@ -96,3 +94,9 @@ def note_uptime(table: Table, now: datetime, earlier: Callable[[], Iterable[date
     with suppress(ConflictError):  # another run has just noted much the same
         table.commit(Put(*UPTIME, uptime.model_dump(mode="json"), revision_of(item)))
     return uptime
+
+
+def _uptime(item: Item | None) -> Uptime | None:
+    with suppress(ValidationError):  # a damaged one starts anew
+        return Uptime.model_validate(item.data) if item else None
+    return None

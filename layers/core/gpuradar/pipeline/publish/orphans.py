@@ -12,6 +12,7 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.exports import gpuhunt, published
 from gpuradar.catalog.series import format as series
 from gpuradar.catalog.source import Source
+from gpuradar.pipeline.damage import SET_ASIDE
 from gpuradar.pipeline.diff.cursors import FAMILIES
 from gpuradar.state.cursors import Cursors
 from gpuradar.state.heads import read_heads
@@ -71,9 +72,9 @@ def drafts(blobs: Blobs) -> Iterator[str]:
 
 def set_aside(blobs: Blobs) -> dict[str, datetime]:
     """The copies of damaged files, and when each was written."""
-    prefix = "state/damaged/"
+    prefix = f"{SET_ASIDE}/"
     found = islice(blobs.list(prefix), MOST_LISTED)
-    return {key: time for key, time in found if key.removeprefix(prefix).startswith((*ROOTS, "config/", "table."))}
+    return {key: time for key, time in found if key.removeprefix(prefix).startswith((*ROOTS, "config/", "table-"))}
 
 
 def _listed(blobs: Blobs, prefix: str, shape: str) -> set[str]:

@@ -17,12 +17,13 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.manifest import encode
 from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
+from gpuradar.pipeline.damage import SET_ASIDE
 from gpuradar.pipeline.needs import Stores
 from gpuradar.pipeline.publish import orphans
 from gpuradar.pipeline.publish.pruning import EVERY, THREADS
 from gpuradar.pipeline.publish.unpublished import unpublished
 from gpuradar.pipeline.publish.uptime import uptime_of
-from gpuradar.state import marks
+from gpuradar.state import damage, marks
 from gpuradar.state.uptime import NEVER, Uptime
 from gpuradar.store.blobs import Blobs
 from gpuradar.store.sqlite import SqliteTable
@@ -111,8 +112,7 @@ class _Sweep:
         yield from self._ripe(partial(orphans.drafts, blobs))
         # A client may have pinned an export that the state has forgotten.
         yield from self._ripe(partial(orphans.export_zips, blobs), self._deployment.config.retention.exports)
-        if self._is_over(self._notes.damaged, AFTER_DAMAGE):
-            yield from self._ripe(self._in_catalog)
+        yield from self._ripe(self._in_catalog)
 
     def _ripe(self, find: Callable[[], Iterable[str]], grace: timedelta = GRACE) -> list[str]:
         """Note the keys that `find` gives, and return those that have been unused for long enough."""
@@ -134,8 +134,11 @@ class _Sweep:
         return found
 
     def _in_catalog(self) -> set[str]:
-        notes = self._notes
-        if (found := unpublished(self._blobs, self._deployment.table, notes.start, self._deadline)) is None:
+        notes, table = self._notes, self._deployment.table
+        mended = (one.at for one in damage.since(table, notes.damaged) if one.at <= self._now)
+        if not self._is_over(max([notes.damaged, *mended]), AFTER_DAMAGE):
+            return set()
+        if (found := unpublished(self._blobs, table, notes.start, self._deadline)) is None:
             return set()
         keys, next_start = found
         # The same stretch is looked at again, until what was noted in it can be deleted.
@@ -150,7 +153,7 @@ class _Sweep:
         if self._deadline.passed():
             return None
         # A folder that is in use is not removed when it is empty: a step may be about to write to it.
-        self._blobs.delete(key, prune=key.startswith(("gpuhunt/", "state/damaged/")))
+        self._blobs.delete(key, prune=key.startswith(("gpuhunt/", SET_ASIDE)))
         return key
 
     def _expire_items(self) -> None:
