@@ -6,7 +6,8 @@ import typer
 
 from gpuradar.cli.deployments import find_stack, load_config
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, store_location
-from gpuradar.cli.output import IN_PART, print_json, say, warn
+from gpuradar.cli.output import IN_PART, note, print_json, say, warn
+from gpuradar.config.loader import find_file
 from gpuradar.repair import whole
 from gpuradar.repair.table_file import open_folder
 from gpuradar.wording import counted
@@ -27,6 +28,8 @@ def repair(
     else:
         deployment, table_file = open_folder(store_location(store), load_config(config), dry_run=dry_run)
         report = whole.repair(deployment, table_file=table_file, dry_run=dry_run)
+        if report.found and not find_file(config):
+            note("There is no gpuradar.yaml here, so only the default rule was checked. --config names another file.")
 
     if as_json:
         fields = ("subject", "problem", "outcome", "lost")

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from gpuradar.catalog import layout, writer
-from gpuradar.catalog.errors import CatalogError
+from gpuradar.catalog.errors import CatalogError, NewerFormatError
 from gpuradar.catalog.exports import published
 from gpuradar.catalog.manifest import Entry, Manifest
 from gpuradar.catalog.privacy import is_private
@@ -144,7 +144,8 @@ def _attempt(what: str, step: Callable[[], bool | None], manifest: Manifest, fau
         return step() is not False
     except Exception as error:
         fault = f"version {manifest['version']} is published, but its {what} is left to the next run: {_cause(error)}"
-        faults.append(GpuradarError(fault))
+        is_damage = isinstance(error, CatalogError) and not isinstance(error, NewerFormatError)
+        faults.append(GpuradarError(f"{fault}. `gpuradar repair` mends it" if is_damage else fault))
         faults[-1].__cause__ = error
         return False
 
