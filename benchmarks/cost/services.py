@@ -103,7 +103,7 @@ class Services:
         self.meter.add("s3_gets")
         data = self._object(request["Key"])
         self.waited += len(data) / S3_BYTES_PER_SECOND
-        return {"Body": io.BytesIO(data), "ETag": '"tag"'}
+        return {"Body": io.BytesIO(data), "ETag": '"tag"', "ContentLength": len(data)}
 
     def _put_object(self, request: Json) -> None:
         self.meter.add("s3_puts")

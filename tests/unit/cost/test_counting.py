@@ -129,7 +129,7 @@ def test_a_small_day_gives_the_figures_worked_out_by_hand(monkeypatch):
     unchanged = 2 + len(["head"])
     changed = 2 + 2 * len(["head", "version"]) + 2 * len(["offer", "its change"]) + len(["mirror's cursor"])
     followed = len(["rule's cursor", "prices' mark", "availability's mark", "publish's mark"])
-    marks = 4 * len(["uptime"]) + len(["the day's sweep"])
+    marks = 4 * len(["uptime"]) + len(["the day's sweep", "the day's look for damage"])
     assert total["write_units"] == 2 * unchanged + 2 * (changed + followed) + marks
     assert len(day.services.items["offers#scaleway"]) == 10
     assert sum(len(items) for name, items in day.services.items.items() if name.startswith("changes#")) == 2 * 2
