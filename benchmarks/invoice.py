@@ -10,6 +10,7 @@ of its own, and lowers it at midnight.
 import argparse
 import json
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,8 @@ def write_day(path: Path, day: int, pods: int, churn: bool, unit_samples: Counte
     midnight = START + timedelta(days=day)
     samples = [f'[{int(midnight.timestamp()) + index * STEP}, "@"]' for index in range(SAMPLES)]
     steady = ", ".join(samples)
-    lists: dict[str, list[str]] = {"cpu_metrics": [], "memory_metrics": [], "gpu_metrics": []}
+    # On disk, since the peak memory of the command that this process starts is at least this process's own.
+    lists = {f"{kind}_metrics": tempfile.TemporaryFile("w+") for kind in ("cpu", "memory", "gpu")}  # noqa: SIM115
     for pod in range(pods):
         project, cores, has_gpu = pod % PROJECTS, 2 + pod % 7, pod // PROJECTS % 10 == 0
         labels = {"namespace": f"project-{project}", "pod": f"pod-{pod}", "node": f"wrk-{pod % 300}"}
@@ -44,10 +46,17 @@ def write_day(path: Path, day: int, pods: int, churn: bool, unit_samples: Counte
         else:
             unit_samples[project, "CPU"] += cores * SAMPLES + SAMPLES - change
         for kind, name, values in series:
-            lists[kind].append(f'{{"metric": {json.dumps(labels | {"resource": name})}, "values": [{values}]}}')
+            lists[kind].write(f', {{"metric": {json.dumps(labels | {"resource": name})}, "values": [{values}]}}')
     header = {"start_date": f"{midnight:%F}", "end_date": f"{midnight:%F}", "interval_minutes": STEP // 60}
-    body = "".join(f', "{kind}": [{", ".join(found)}]' for kind, found in lists.items())
-    path.write_text(json.dumps(header)[:-1] + body + "}")
+    with path.open("w") as file:
+        file.write(json.dumps(header)[:-1])
+        for kind, found in lists.items():
+            with found:
+                file.write(f', "{kind}": [')
+                found.seek(len(", "))
+                shutil.copyfileobj(found, file)
+                file.write("]")
+        file.write("}")
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ def refusal(done):
     [
         ((METRICS, "{},", 16, "{}]}"), "cpu_metrics[0].metric: this has to be an object with namespace and pod"),
         ((METRICS + '"🚀', "a", 64, '"]}'), "input:1: a value is over the limit of 8,388,608 characters"),
-        ((METRICS, "\n", 32, "]", "utf-16"), f"input:{32 * MIB + 1}: this is not valid JSON"),
+        ((METRICS, "\n", 80, "]", "utf-16"), f"input:{80 * MIB + 1}: this is not valid JSON"),
     ],
     ids=["empty series", "wide string", "empty lines in UTF-16"],
 )

@@ -175,7 +175,8 @@ def _records(text: TextFile, header: HeaderRow) -> Iterator[tuple[int, list[str]
                 )
             record += [""] * (width - len(record))
             cells = [record[index].strip(_INVISIBLE) for index in indexes]
-            if not all(map(eq, map(column_key, cells), titles)):  # joined files repeat their header
+            # Joined files repeat their header. Most rows start with a date, which tells them from it far sooner.
+            if cells[0][:1].isdigit() or not all(map(eq, map(column_key, cells), titles)):
                 yield line, cells
     except csv.Error:
         problem = f"a quote is stray or not closed, or a cell is over {csv.field_size_limit():,} characters"
