@@ -107,5 +107,5 @@ class Radar:
 
     def harm(self, keys, how):
         for key in keys:
-            data = HARMS[how](key, self.live.blobs.get(key))
+            data = HARMS[how](key, self.live.blobs.get(key) or b"")
             self.live.blobs.delete(key) if data is None else self.live.blobs.put(key, data)

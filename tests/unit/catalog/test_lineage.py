@@ -85,8 +85,15 @@ def test_what_retention_has_unlisted_does_not_come_back(blobs, made):
 def test_a_loser_that_has_outlived_its_pruned_rival_stays_unlisted(blobs, made):
     lose_a_race(blobs, made[1], 1)
     Removals().save(blobs)
-    mend(blobs, layout.LATEST, JANUARY, FEBRUARY, *map(layout.manifest_key, made[:3]))
+    pruned = Catalog(blobs, made[1]).manifest["providers"]["aws"]["files"]["gpu"]["path"]
+    mend(blobs, layout.LATEST, JANUARY, FEBRUARY, pruned, *map(layout.manifest_key, made[:3]))
     assert listed(blobs) == made[3:]
+
+
+def test_the_oldest_kept_version_stays_listed_though_both_its_neighbours_are_gone(blobs, made):
+    Removals().save(blobs)
+    mend(blobs, JANUARY, *map(layout.manifest_key, made[:3:2]))
+    assert listed(blobs) == [made[1], *made[3:]]
 
 
 @pytest.mark.parametrize("indexes", [(), (JANUARY, FEBRUARY)])

@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from gpuradar.catalog import layout
 from gpuradar.clock import Deadline
 from gpuradar.pipeline import diff
 from gpuradar.pipeline.publish import publish
@@ -66,6 +67,18 @@ def test_a_rebuilt_rule_knows_no_price_from_before_it_was_added(tmp_path, see):
     lose_state(live)
     see(live, gpu(8.9))
     assert [(float(old), float(new)) for *_, new, old in told(live)] == [(10, 8.9)]
+
+
+def test_a_drop_in_a_version_that_the_catalog_has_lost_is_not_told_again(tmp_path, see):
+    live = deployment(tmp_path, {"rules": [DROPS]})
+    for price in (10, 9.5, 8):
+        see(live, gpu(price))
+        version = publish(live)
+    live.blobs.delete(layout.manifest_key(version))
+    shutil.rmtree(tmp_path / "catalog/series")
+    lose_state(live)
+    see(live, gpu(7.9))
+    assert [new for *_, new, _ in told(live)] == [8]
 
 
 def test_a_lost_cursor_is_rebuilt_and_not_taken_for_a_new_rule(tmp_path, see):

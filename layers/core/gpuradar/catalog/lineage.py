@@ -77,11 +77,16 @@ class Lineage:
         certain = {link.version for link in links if link.version in shown}
         settled = {link.previous for link in links if link.version in certain}
         last = {link.previous: link.version for link in links}
-        # Retention deletes only what was listed, so a loser outlives the rival that would show it to be one.
+        # A loser outlives the pruned rival that would show it to be one. If its files went too, it is of no use.
         first = "" if self._unlisted is None else min(certain, default="")
-        likely = {version for previous, version in last.items() if previous not in settled and version > first}
+        likely = {version for previous, version in last.items() if previous not in settled}
+        likely = {version for version in likely if version > first or self._has_files(version)}
         published = certain if only_certain else certain | likely
         return [link for link in links if link.version in published]
+
+    def _has_files(self, version: str) -> bool:
+        entries = self._source.manifest(version)["providers"].values()
+        return all(any(self._blobs.list(file["path"])) for entry in entries for file in entry["files"].values())
 
     def _after_gap(self, before: Link, link: Link) -> IndexEntry:
         """The entry with the lost versions' changes too, or readers would take those for no change."""

@@ -45,7 +45,7 @@ def rebuilt(deployment: Stores, provider: str, rule: Rule, cursor: Cursor, offer
         else:
             state = _woken(rule, state, last, step.time.timestamp())
         state, last = detect(rule, state, step)[0], step
-    if offers is not None and not (last and last.time == end):
+    if offers is not None:
         last = Step(end, changes_between(last.offers, offers) if last else first_look(offers), offers)
         state = detect(rule, state, last)[0]
     looked = min(cursor.time or (0 if cursor.wake else inf), now.timestamp())
@@ -83,12 +83,13 @@ def _past(
             if step.time > end:
                 break
             yield (last := replace(step, offers=dict(step.offers)))
-    if last and last.time == end:
+    if last and last.time == end and last.changes:  # a version whose manifest is lost shows none
         return
     log = [logged for logged in read_log(deployment.table, provider, None) if logged.version <= until]
     log = log[max(0, sum(layout.time_of(logged.version) <= start for logged in log) - 1) :]
     before: Snapshot = last.offers if last else {}
-    for logged in _thinned([logged for logged in log if not last or layout.time_of(logged.version) > last.time]):
+    later = [logged for logged in log if not last or layout.time_of(logged.version) > last.time]
+    for logged in _thinned(later or log[-1:]):
         try:
             after = snapshot(o for kind in rule.kinds for o in read_file(deployment.blobs, logged.files.get(kind)))
         except CatalogError:
