@@ -18,7 +18,7 @@ def handler(event: dict[str, Any], context: object) -> None:
         elif event["RequestType"] == "Delete":
             _clear_up()
         else:
-            data = _set_up(properties["StackName"])
+            data = _set_up(properties["StackName"], is_new=event["RequestType"] == "Create")
     except ImportError as error:
         fault = f"The functions cannot import their packages: run `sam build`, then deploy again ({error})"
     except Exception as error:
@@ -30,16 +30,19 @@ def handler(event: dict[str, Any], context: object) -> None:
     urlopen(request, timeout=20).close()
 
 
-def _set_up(name: str) -> dict[str, str]:
+def _set_up(name: str, *, is_new: bool) -> dict[str, str]:
     import gpuradar.lambdas.runtime  # noqa: F401
     from gpuradar.catalog.privacy import is_private
     from gpuradar.deployment.stack import NOT_FOUND_PAGE, write_pointer
+    from gpuradar.pipeline import greeting
     from gpuradar.providers.registry import PROVIDERS
     from gpuradar.store.s3 import S3Blobs
 
     blobs = S3Blobs(f"s3://{os.environ['GPURADAR_BUCKET']}")
     write_pointer(blobs, name, os.environ["AWS_REGION"])
     blobs.put(NOT_FOUND_PAGE, b"Not found\n", mutable=True)  # or a key that comes later would stay missing in caches
+    if is_new:
+        greeting.owe(blobs)
     # For the Glue table, so that a new cloud needs no change to the template.
     return {"Clouds": ",".join(name for name in PROVIDERS if not is_private(name))}
 

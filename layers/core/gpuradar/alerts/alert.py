@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 from gpuradar.offers.offer import Offer
 
-RuleKind = Literal["price_drop", "price_below", "in_stock", "sold_out", "new_offer"]
-Kind = Literal[RuleKind, "failing", "recovered", "notice", "test"]
+RuleKind = Literal["price_drop", "best_price_drop", "price_rise", "price_below", "in_stock", "sold_out", "new_offer"]
+Kind = Literal[RuleKind, "failing", "recovered", "notice", "test", "digest", "greeting"]
 Flapping = Literal["started", "settled"]
 
 # By name, so that a stored alert survives new fields.
@@ -38,6 +38,15 @@ class Hit(BaseModel):
         return None if self.old_price is None else 1 - self.offer.price / self.old_price
 
 
+class Section(BaseModel):
+    """A part of a digest or a greeting, as plain text."""
+
+    model_config = ConfigDict(frozen=True)
+
+    heading: str
+    lines: tuple[str, ...]
+
+
 class Alert(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -51,6 +60,8 @@ class Alert(BaseModel):
     text: str = ""  # the body of a health or test message, or what to know of a late one; may quote a provider
     mention: str | None = None  # "here", "channel", "everyone", a user id (U…, W…) or a group id (S…)
     channel: str | None = None  # the rule's Slack channel, for a bot token
+    title: str = ""  # the first line of a digest or a greeting
+    sections: tuple[Section, ...] = ()  # the rest of one
 
     @property
     def first_seen(self) -> datetime:

@@ -17,17 +17,20 @@ from gpuradar.inputs import values
 from gpuradar.inputs.spelling import narrow
 from gpuradar.offers.filters import Filter
 
-PRICE_KINDS = frozenset({"price_drop", "price_below"})
+MARKET_KINDS = frozenset({"best_price_drop"})  # about all clouds at once
+DROP_KINDS = MARKET_KINDS | {"price_drop"}
+PRICE_KINDS = frozenset({"price_drop", "price_rise", "price_below"})
 STOCK_KINDS = frozenset({"in_stock", "sold_out"})
 AVAILABILITY_KINDS = STOCK_KINDS | {"new_offer"}
 WATCH_PREFIX = "watch:"  # of every watch's name, and of no name in gpuradar.yaml
 MOST_DESTINATIONS = 20  # their outbox entries share one transaction
 
 _ONLY_FOR = {
-    "min_drop": {"price_drop"},
+    "min_drop": DROP_KINDS,
+    "min_rise": {"price_rise"},
     "near_best": {"price_drop"},
-    "window": {"price_drop", "new_offer"},
-    "cooldown": PRICE_KINDS | STOCK_KINDS,
+    "window": DROP_KINDS | {"price_rise", "new_offer"},
+    "cooldown": MARKET_KINDS | PRICE_KINDS | STOCK_KINDS,
 }
 
 
@@ -80,6 +83,7 @@ class Rule(Audience):
     when: RuleKind = "price_drop"
     match: Match = Match()
     min_drop: Percent = Decimal("0.1")
+    min_rise: Annotated[Percent, Field(ge=0)] = Decimal("0.1")
     window: Duration = timedelta(days=30)
     cooldown: Duration | None = None
     near_best: Annotated[Percent, Field(ge=0)] | None = None
@@ -104,7 +108,7 @@ class Rule(Audience):
 
     @property
     def quiet_for(self) -> timedelta:
-        default = timedelta(days=7) if self.when in PRICE_KINDS else timedelta(hours=1)
+        default = timedelta(hours=1) if self.when in AVAILABILITY_KINDS else timedelta(days=7)
         return default if self.cooldown is None else self.cooldown
 
     @property

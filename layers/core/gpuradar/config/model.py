@@ -32,12 +32,21 @@ Switch = Annotated[bool, BeforeValidator(values.boolean)]
 Rate = Annotated[Decimal, BeforeValidator(values.number), Field(gt=0)]
 
 
+def _switch_or_interval(value: object) -> object:
+    if value is None or not any(character.isdigit() for character in str(value)):
+        return value if value is None else values.boolean(value)
+    if values.duration(value) < SHORTEST_INTERVAL:
+        raise ValueError("the shortest interval is 1m, and `false` turns watching off")
+    return value
+
+
 class ProviderSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     enabled: Switch | None = None  # by default on, if it has the key that it needs
     regions: Words | None = None
     every: Duration | None = None
+    watch: Annotated[bool | Duration | None, BeforeValidator(_switch_or_interval)] = None
     zones: Switch | None = None
     models: Annotated[tuple[str, ...], BeforeValidator(lambda v: tuple(map(known_gpu, words(v))))] | None = None
 
@@ -81,6 +90,7 @@ class Config(BaseModel):
     rules: tuple[Rule, ...] = Field(default_factory=lambda: (default_rule(),), max_length=MOST_RULES)
     health: Audience = Audience()
     retention: Retention = Retention()
+    watch: Switch = True
 
     @model_validator(mode="before")
     @classmethod

@@ -33,6 +33,7 @@ class Deployment:
     endpoint: str | None = field(default_factory=endpoint.configured)
     clock: Callable[[], datetime] = utcnow
     local: bool = True  # False inside Lambda, where signed AWS calls are the default
+    page: str | None = field(default=None, kw_only=True)  # the web page's URL, where that is served
     show: Callable[[Alert], None] | None = None  # takes the alerts for `slack` while no Slack is set up
 
     @classmethod

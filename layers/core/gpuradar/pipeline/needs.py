@@ -22,6 +22,7 @@ class Stores(Protocol):
     table: Table
     config: Config
     local: bool
+    page: str | None
 
     @property
     def clock(self) -> Callable[[], datetime]: ...

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from gpuradar.config.model import Config, known_provider
 from gpuradar.errors import InputError
-from gpuradar.pipeline import publish
+from gpuradar.pipeline import backfill, closing, publish
 from gpuradar.pipeline.diff.cursors import FAMILIES, rules_of
 from gpuradar.pipeline.needs import Stores
 from gpuradar.providers.registry import PROVIDERS
@@ -27,6 +27,7 @@ class Task:
 class Plan:
     tasks: list[Task]  # slow providers last
     publish: bool
+    close: bool = False  # there is work after the publish, whatever the collections find
 
 
 def plan(deployment: Stores, *, only_due: bool, providers: Sequence[str] | None = None) -> Plan:
@@ -35,10 +36,12 @@ def plan(deployment: Stores, *, only_due: bool, providers: Sequence[str] | None 
     chosen = _named(deployment, providers) if providers else deployment.providers_on()
     due = {name for name in chosen if not only_due or _is_due(deployment.config, heads.get(name), now)}
 
-    behind = unfinished(deployment, heads)
+    behind = unfinished(deployment, heads) | backfill.unfinished(deployment)
     tasks = [Task(name, name in due, name in behind) for name in PROVIDERS if name in due | behind]
     tasks.sort(key=lambda task: task.collect and PROVIDERS[task.provider].slow)
-    return Plan(tasks, publish=bool(due) or publish.is_behind(deployment, heads))
+    return Plan(
+        tasks, publish=bool(due) or publish.is_behind(deployment, heads), close=closing.is_due(deployment, heads)
+    )
 
 
 def unfinished(deployment: Stores, heads: Mapping[str, Head]) -> set[str]:

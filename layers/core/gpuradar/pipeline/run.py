@@ -11,7 +11,7 @@ from functools import partial
 from gpuradar.catalog import layout
 from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
-from gpuradar.pipeline import damage, diff
+from gpuradar.pipeline import backfill, closing, damage, diff
 from gpuradar.pipeline.collect import Outcome, collect, record_crash
 from gpuradar.pipeline.diff.checks import rule_states
 from gpuradar.pipeline.lost_heads import require_heads
@@ -67,13 +67,20 @@ def run(
         raise
     pool.shutdown()
     version, errors = None, [error for part in parts for error in part.errors]
-    warnings: list[str] = []
+    warnings = [warning for part in parts for warning in part.warnings]
     if todo.publish:
         with _noting(errors, "publish"):
             version = publish(deployment, page, warn=warnings.append, scheduled=only_due)
         with _noting(errors, "prune"):
             tidy(deployment, Deadline(STEP_SECONDS))
         sweep(deployment, Deadline(STEP_SECONDS), warnings.append)
+    queued = 0
+    if todo.publish or todo.close:
+        with _noting(errors, "market"):
+            queued = closing.close(deployment, Deadline(STEP_SECONDS))
+        with _noting(errors, "notify"):
+            if queued or todo.close:
+                parts.append(Report([], queued, deliver(deployment, Deadline(STEP_SECONDS)), None, []))
     with _noting(errors, "repair"):
         if not only_due:
             damage.mend(deployment, rule_states(deployment))
@@ -104,12 +111,15 @@ def _branch(deployment: Sending, run_id: str, only_due: bool, watcher: Watcher, 
             outcome = Outcome(name, "failed", error=str(error))
         watcher.collected(outcome)
         outcomes.append(outcome)
+    warnings: list[str] = []
+    with _noting(errors, name):
+        warnings = backfill.advance(deployment, name, Deadline(STEP_SECONDS))
     for step in (diff.prices, diff.availability):
         with _noting(errors, name):
             alerts += step(deployment, name, Deadline(STEP_SECONDS))
     with _noting(errors, name):
         delivery = deliver(deployment, Deadline(STEP_SECONDS), name)
-    return Report(outcomes, alerts, delivery, None, errors)
+    return Report(outcomes, alerts, delivery, None, errors, warnings)
 
 
 @contextmanager
