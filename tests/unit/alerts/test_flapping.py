@@ -34,8 +34,8 @@ def test_a_day_of_flapping_is_told_once_and_again_when_it_has_settled(when, out,
         ("in_stock" if ends_in_stock else "sold_out", "settled"),
     ]
     assert [plain(alert).partition(":")[0] for alert in sent[1:]] == [
-        "A100 spot stock is flapping on AWS",
-        f"A100 spot has settled {'in stock' if ends_in_stock else 'as sold out'} on AWS",
+        "A100 spot stock is flapping",
+        f"A100 spot has settled {'in stock' if ends_in_stock else 'as sold out'}",
     ]
     assert sent[-1].mention == ("here" if sent[-1].kind == when else None)
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from pydantic import TypeAdapter
 
-from gpuradar.alerts.alert import Alert, Hit
+from gpuradar.alerts.alert import Alert, Hit, Section
 from gpuradar.clock import Deadline
 from gpuradar.notify.connect import connect
 from gpuradar.notify.destination import DeliveryError
@@ -33,6 +33,12 @@ def alert(*hits, **fields):
 
 def health(kind="failing", text="no answer for 3h", **fields):
     return alert(kind=kind, rule="", hits=(), text=text, **fields)
+
+
+def digest(*sections, **fields):
+    parts = [Section(heading=heading, lines=lines) for heading, lines in sections]
+    known = {"kind": "digest", "rule": "weekly", "provider": "", "title": "Weekly GPU prices"}
+    return alert(hits=(), sections=parts, **known | fields)
 
 
 def crowd(filler="", count=500):

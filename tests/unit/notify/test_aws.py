@@ -35,7 +35,7 @@ def test_sns_publishes_in_the_topics_region_and_subscribers_can_filter(mocked_aw
     for message in (alert(), alert(drop(gpu_name="L4")), health("test", provider="")):
         send({"type": "sns"}, secrets, message)
     (received,) = queue.read()
-    assert received["Subject"] == "[gpuradar] A100 spot price drop on AWS: 1 offer, down 20%"
+    assert received["Subject"] == "[gpuradar] A100 spot price drop: $1.00/h per GPU (40 GB), down 20%, on AWS us-east-1"
     assert "$10.00 → $8.00/h" in received["Message"]
 
 

@@ -7,14 +7,16 @@ from gpuradar import wording
 from gpuradar.notify.text import headline, plain
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu
-from tests.unit.notify.samples import alert, crowd, drop, health, hit
+from tests.unit.notify.samples import alert, crowd, digest, drop, health, hit
+
+EACH = "$1.00/h per GPU (40 GB)"
 
 
 def test_a_drop_gives_every_fact():
     one = drop(zone="use1-az4", currency="EUR", native_price=Decimal("7.25"))
     one = one.model_copy(update={"cheapest": gpu(6, provider="azure", instance_name="ND96", region="eastus")})
     assert plain(alert(one)).splitlines() == [
-        "A100 spot price drop on AWS: 1 offer, down 20%",
+        "A100 spot price drop: $1.00/h per GPU (40 GB), down 20%, on AWS us-east-1 (use1-az4)",
         "",
         "8 x A100 40 GB SXM spot: p4d.24xlarge, AWS us-east-1 (use1-az4)",
         "  $10.00 → $8.00/h ($1.25 → $1.00 per GPU), down 20% since 2026-08-17 12:00 UTC",
@@ -29,11 +31,21 @@ def test_a_drop_gives_every_fact():
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
-        (alert(drop(), hit(old_price=Decimal(16))), "A100 spot price drop on AWS: 2 offers, down 20% to 50%"),
-        (alert(kind="price_below"), "A100 spot below your price limit on AWS: 1 offer, at $1.00/h per GPU"),
-        (alert(kind="in_stock", already=True), "A100 spot already in stock on AWS: 1 offer, at $1.00/h per GPU"),
-        (alert(drop(), drop(gpu_name="L4", spot=False), kind="sold_out"), "A100 and L4 sold out on AWS: 2 offers"),
-        (alert(hit(cpu()), kind="new_offer"), "CPU newly offered on AWS: 1 offer, at $0.10/h"),
+        (alert(drop(), hit()), f"A100 spot price drop: {EACH}, down 20%, on AWS us-east-1 (+1 more)"),
+        (alert(kind="best_price_drop"), f"A100 spot best price drop: {EACH}, down 20%, on AWS us-east-1"),
+        (
+            alert(hit(old_price=Decimal(5)), kind="price_rise"),
+            f"A100 spot price rise: {EACH}, up 60%, on AWS us-east-1",
+        ),
+        (alert(kind="price_below"), f"A100 spot below your price limit: {EACH}, down 20%, on AWS us-east-1"),
+        (alert(hit(), kind="in_stock", already=True), f"A100 spot already in stock: {EACH} on AWS us-east-1"),
+        (
+            alert(hit(), drop(gpu_name="L4", spot=False), kind="sold_out"),
+            f"A100 spot sold out: last at {EACH} on AWS us-east-1 (+1 more, with L4)",
+        ),
+        (alert(hit(cpu()), kind="new_offer"), "CPU newly offered: $0.10/h on AWS us-east-1"),
+        (digest(), "Weekly GPU prices"),
+        (digest(kind="greeting", title=""), "gpuradar is watching"),
         (health(), "Collection is failing for AWS"),
         (health("recovered"), "Collection has recovered for AWS"),
         (health("notice", provider="gone"), "Notice about the collection for gone"),
@@ -61,6 +73,19 @@ def test_each_kind_has_its_own_headline(message, expected):
 )
 def test_unusual_hits_read_truly(one, expected):
     assert expected in plain(alert(one))
+
+
+def test_a_best_price_is_compared_only_per_gpu():
+    words = plain(alert(kind="best_price_drop"))
+    assert "$8.00/h. Best price per GPU: $1.25 → $1.00, down 20% since" in words
+    assert "$10.00" not in words
+
+
+def test_a_digest_is_its_sections():
+    assert plain(digest(("Best prices", ["A100 $1.00", "  in\x1b\nus-east-1"]), ("", []), ("Failing", []))) == (
+        "Weekly GPU prices\n\nBest prices\n  A100 $1.00\n    in us-east-1\n\nFailing\n\n"
+        "As of 2026-08-20 12:00 UTC, from digest weekly."
+    )
 
 
 def test_a_sold_out_offer_is_not_called_the_cheapest():

@@ -84,7 +84,7 @@ def test_the_published_schema_is_the_events():
 @pytest.mark.parametrize("message", [alert(), crowd(count=2), health(), health("test", provider="")])
 def test_an_event_has_exactly_the_schemas_fields(message):
     body = event.encode(message)
-    assert list(json.loads(body)) == event.schema()["required"]
+    assert list(json.loads(body)) == list(event.schema()["properties"])
     assert event.Event.model_validate_json(body, strict=True).model_dump() == json.loads(body)
 
 

@@ -78,7 +78,7 @@ def test_people_get_one_message_and_programs_every_event(outage):
     [alert], [mail] = outage.back(), outage.back("sns")
     assert alert == mail
     assert plain(alert).split("\n\n")[:2] == [
-        "A100 spot price drop on AWS: 1 offer, down 25%",
+        "A100 spot price drop: $0.9375/h per GPU (40 GB), down 25%, on AWS us-east-1",
         "8 alerts in one, up to 15h late. Still true now: 1 offer, below. No longer true of p4d.24xlarge spot in over.",
     ]
     assert (alert.mention, len(outage.back("eventbridge"))) == ("here", 8)

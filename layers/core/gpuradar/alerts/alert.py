@@ -25,7 +25,9 @@ class Hit(BaseModel):
 
     offer: StoredOffer
     seen_at: datetime
-    old_price: Decimal | None = None  # price_drop: the peak that it fell from; price_below: the price before
+    # price_drop: the peak that it fell from; price_rise: the low that it rose from; price_below: the price before;
+    # best_price_drop: the former best price per GPU, on whatever machine, times this offer's GPU count
+    old_price: Decimal | None = None
     since: datetime | None = None  # when old_price was last in force
     on_demand: Decimal | None = None  # for a spot offer, the same machine's on-demand price
     cheapest: StoredOffer | None = None  # the like offer with the lowest price per GPU on any cloud; may be `offer`

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from gpuradar.alerts.alert import Alert, Flapping, Hit, Kind
 from gpuradar.clock import stamp
-from gpuradar.notify import text
+from gpuradar.notify import sections, text
 from gpuradar.offers.offer import Availability
 
 MOST_BYTES = 240_000  # with EventBridge's envelope, under the 256 KiB that some of its targets take
@@ -57,13 +57,23 @@ class EventHit(_EventPart):
 
     offer: EventOffer
     seen_at: Time
-    old_price: float | None = Field(description="price_drop: the peak that it fell from; price_below: the price before")
+    old_price: float | None = Field(
+        description="price_drop: the peak that it fell from; price_rise: the low that it rose from; price_below: the "
+        "price before; best_price_drop: the former best price per GPU, times this offer's gpu_count"
+    )
     old_price_per_gpu: float | None
-    drop: float | None = Field(description="The fall from old_price; 0.2 is 20%")
+    drop: float | None = Field(description="The fall from old_price; 0.2 is 20%, and a rise is negative")
     since: Time | None = Field(description="When old_price was last in force")
     on_demand_price: float | None = Field(description="For a spot offer, the same machine on demand")
     cheapest: EventOffer | None = Field(description="The like offer with the lowest price per GPU on any cloud")
     flapping: Flapping | None = Field(None, description="Its stock keeps turning, or has stopped doing so")
+
+
+class EventSection(_EventPart):
+    """A part of a digest or a greeting, as plain text."""
+
+    heading: str
+    lines: list[str]
 
 
 class Event(_EventPart):
@@ -72,7 +82,7 @@ class Event(_EventPart):
     version: Literal[1]
     id: str = Field(description="The same on every attempt to deliver this alert")
     kind: Kind
-    rule: str | None = Field(description="Null for health and test messages")
+    rule: str | None = Field(description="The rule's or digest's name. Null for other messages")
     provider: str | None
     seen_at: Time = Field(description="When the change was seen; delivery may be later")
     already: bool = Field(description="The rule's first look: these offers matched before it was watching")
@@ -80,6 +90,7 @@ class Event(_EventPart):
     text: str = Field(description="The body of a health or test message")
     hit_count: int = Field(description="More than the length of hits if the list was cut to fit")
     hits: list[EventHit] = Field(description="Best deal first")
+    sections: list[EventSection] = Field([], description="The body of a digest or a greeting")
 
 
 def schema() -> dict[str, Any]:
@@ -100,6 +111,7 @@ def encode(alert: Alert) -> bytes:
         text=text.body(alert),
         hit_count=len(alert.hits),
         hits=[],
+        sections=sections.shown(alert),
     )
     room = MOST_BYTES - len(_json(event))
     for hit in map(_hit, alert.hits):

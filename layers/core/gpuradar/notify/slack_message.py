@@ -9,14 +9,16 @@ from __future__ import annotations
 import html
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
-from gpuradar.alerts.alert import Alert
-from gpuradar.notify import text
+from gpuradar.alerts.alert import Alert, Section
+from gpuradar.notify import sections, text
 
 Json = dict[str, Any]
 
 MOST_HITS = 10
+MOST_BLOCKS = 50
 LONGEST_HEADER = 150
 LONGEST_TEXT = 3000
 LONGEST_FALLBACK = 3900
@@ -39,6 +41,13 @@ def message(alert: Alert) -> Json:
 
 
 def _fallback(alert: Alert) -> str:
+    if alert.sections:
+
+        def whole(shown: Sequence[Section]) -> str:
+            return text.around(alert, map(sections.paragraph, shown))
+
+        fitting_sections = sections.shown(alert, lambda shown: _length(_escape(whole(shown))) <= LONGEST_FALLBACK)
+        return f"{_mention(alert)} {fitted(whole(fitting_sections), LONGEST_FALLBACK)}".lstrip()
     forms = (_escape(text.plain(alert, shown)) for shown in range(MOST_HITS, 0, -1))
     fitting = next((form for form in forms if _length(form) <= LONGEST_FALLBACK), None)
     if fitting is None:
@@ -54,16 +63,37 @@ def _blocks(alert: Alert) -> list[Json]:
         blocks.append({"type": "section", "text": _mrkdwn(mention)})
     if body := text.body(alert):
         blocks.append({"type": "section", "text": plain_text(body)})
+    blocks += _sections(sections.shown(alert, lambda shown: _has_room(blocks + _sections(shown))))
     shown = 0
     for hit in alert.hits[:MOST_HITS]:
         more = _entry(text.hit_lines(alert, hit))
-        if shown and _length(json.dumps(blocks + more, ensure_ascii=False)) > LONGEST_BLOCKS - 1000:  # and the footer
+        if shown and not _has_room(blocks + more):
             break
         blocks += more
         shown += 1
     if rest := text.rest(alert, shown):
         blocks.append({"type": "section", "text": plain_text(rest)})
     return [*blocks, context_block(text.footer(alert))]
+
+
+def _has_room(blocks: list[Json]) -> bool:
+    """Whether these leave room for the count of the rest and the footer."""
+    return len(blocks) <= MOST_BLOCKS - 2 and _length(json.dumps(blocks, ensure_ascii=False)) <= LONGEST_BLOCKS - 1000
+
+
+def _sections(shown: Sequence[Section]) -> list[Json]:
+    parts = []
+    for section in shown:
+        if heading := section.heading:
+            parts.append(plain_text(heading) if _FORMATTING.search(heading) else _mrkdwn(f"*{_escape(heading)}*"))
+        pieces: list[str] = []
+        for line in section.lines:
+            if pieces and _length(_escape(f"{pieces[-1]}\n{line}")) <= LONGEST_TEXT:
+                pieces[-1] += f"\n{line}"
+            elif line:
+                pieces.append(line)
+        parts += map(plain_text, pieces)
+    return [{"type": "section", "text": part} for part in parts]
 
 
 def _entry(entry: text.HitLines) -> list[Json]:

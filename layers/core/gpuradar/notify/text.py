@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
 from gpuradar import wording
 from gpuradar.alerts.alert import Alert, Hit
+from gpuradar.notify import sections
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.registry import provider_title
 from gpuradar.wording import money, percent
 
 LONGEST_BODY = 2500
+LONGEST_TITLE = 300
 _BARS = "▁▂▃▄▅▆▇█"
 
 _WITHOUT_OFFERS = {
@@ -19,9 +22,13 @@ _WITHOUT_OFFERS = {
     "recovered": "Collection has recovered{where}",
     "notice": "Notice about the collection{where}",
     "test": "Test message from gpuradar",
+    "digest": "GPU price digest",
+    "greeting": "gpuradar is watching",
 }
 _NEWS = {
     "price_drop": "price drop",
+    "best_price_drop": "best price drop",
+    "price_rise": "price rise",
     "price_below": "{already}below your price limit",
     "in_stock": "{already}in stock",
     "sold_out": "sold out",
@@ -43,28 +50,33 @@ class HitLines(NamedTuple):
 
 
 def headline(alert: Alert) -> str:
-    """One line: `A100 spot price drop on Azure: 3 offers, down 20%`."""
+    """One line, about the first hit: `A100 spot price drop: $1.10/h per GPU (80 GB), down 20%, on AWS us-east-1`."""
     if alert.kind in _WITHOUT_OFFERS:
-        return _WITHOUT_OFFERS[alert.kind].format(
-            where=f" for {provider_title(alert.provider)}" if alert.provider else ""
-        )
-    news = _NEWS[alert.kind].format(already="already " if alert.already else "")
-    where = f" on {provider_title(alert.provider)}" if alert.provider else ""
-    if not alert.hits and alert.text:
+        where = f" for {provider_title(alert.provider)}" if alert.provider else ""
+        return wording.clean(alert.title, LONGEST_TITLE) or _WITHOUT_OFFERS[alert.kind].format(where=where)
+    if not alert.hits:
         return f"Late news from rule {wording.name(alert.rule)}: none of it still holds"
-    if (flapping := {hit.flapping for hit in alert.hits}) == {"started"}:
-        return f"{_subject(alert)} stock is flapping{where}: {wording.counted(len(alert.hits), 'offer')}"
-    if flapping == {"settled"}:
+    hit = alert.hits[0]
+    offer, news = hit.offer, _NEWS[alert.kind].format(already="already " if alert.already else "")
+    if hit.flapping == "started":
+        news = "stock is flapping"
+    elif hit.flapping == "settled":
         news = f"has settled {'as ' * (alert.kind == 'sold_out')}{news}"
-    facts = [wording.counted(len(alert.hits), "offer"), _best(alert)]
-    return f"{_subject(alert)} {news}{where}: {', '.join(filter(None, facts))}"
+    price = f"{'last at ' * (alert.kind == 'sold_out')}{_unit_price(offer)}"
+    move = f", {moved}," if (moved := _moved(hit)) else ""
+    return f"{_model(offer)}{' spot' * offer.spot} {news}: {price}{move} on {_place(offer)}{_others(alert)}"
 
 
 def plain(alert: Alert, limit: int = 10) -> str:
     """The whole message, with the first `limit` hits and a count of the rest."""
     hits = (hit_lines(alert, hit) for hit in alert.hits[:limit])
-    paragraphs = ("\n  ".join([title, price, *notes]) for title, price, notes in hits)
-    return "\n\n".join(filter(None, [headline(alert), body(alert), *paragraphs, rest(alert, limit), footer(alert)]))
+    paragraphs = ["\n  ".join([title, price, *notes]) for title, price, notes in hits]
+    return around(alert, [*map(sections.paragraph, sections.shown(alert)), *paragraphs, rest(alert, limit)])
+
+
+def around(alert: Alert, paragraphs: Iterable[str]) -> str:
+    """These paragraphs, between the message's opening and its footer."""
+    return "\n\n".join(filter(None, [headline(alert), body(alert), *paragraphs, footer(alert)]))
 
 
 def body(alert: Alert) -> str:
@@ -80,7 +92,7 @@ def hit_lines(alert: Alert, hit: Hit) -> HitLines:
     if wording.moment(hit.seen_at) != wording.moment(alert.seen_at):
         notes.append(f"Seen {wording.moment(hit.seen_at)}")
     title = f"{wording.hardware(offer)} {offer.market}: {_machine(offer)}"
-    price = f"Last listed at {_price(offer)}" if alert.kind == "sold_out" else _change(hit)
+    price = f"Last listed at {_price(offer)}" if alert.kind == "sold_out" else _change(alert, hit)
     return HitLines(title, price, [note for note in notes if note])
 
 
@@ -90,6 +102,9 @@ def rest(alert: Alert, shown: int) -> str:
 
 
 def footer(alert: Alert) -> str:
+    if alert.kind in ("digest", "greeting"):
+        source = f", from digest {wording.name(alert.rule)}" if alert.rule and alert.kind == "digest" else ""
+        return f"As of {wording.moment(alert.seen_at)}{source}."
     parts = [f"Seen {wording.moment(alert.seen_at)}" + (f" by rule {wording.name(alert.rule)}." if alert.rule else ".")]
     if alert.already:
         parts.append("This is the rule's first look; from now on it reports only changes.")
@@ -97,32 +112,37 @@ def footer(alert: Alert) -> str:
 
 
 def _machine(offer: Offer) -> str:
-    return f"{wording.instance(offer)}, {provider_title(offer.provider)} {wording.place(offer)}".rstrip()
+    return f"{wording.instance(offer)}, {_place(offer)}"
 
 
-def _subject(alert: Alert) -> str:
-    models = list(dict.fromkeys(hit.offer.gpu_name for hit in alert.hits))
-    if 1 <= len(models) <= 2:
-        subject = " and ".join(wording.clean(model or "CPU", 24) for model in models)
-    else:
-        subject = "GPU" if all(models) else "Machine"
-    return subject + (" spot" if alert.hits and all(hit.offer.spot for hit in alert.hits) else "")
+def _place(offer: Offer) -> str:
+    return f"{provider_title(offer.provider)} {wording.place(offer)}".rstrip()
 
 
-def _drop(hit: Hit) -> Decimal | None:
-    return hit.drop if hit.old_price is not None and hit.old_price > hit.offer.price else None
+def _model(offer: Offer) -> str:
+    return wording.clean(offer.gpu_name or "CPU", 24)
 
 
-def _best(alert: Alert) -> str:
-    if not alert.hits or alert.kind == "sold_out":
+def _others(alert: Alert) -> str:
+    """What a headline says of the hits after the first: their number, and any other models."""
+    if len(alert.hits) < 2:
         return ""
-    if alert.kind == "price_drop" and (drops := [drop for drop in map(_drop, alert.hits) if drop]):
-        least, most = percent(min(drops)), percent(max(drops))
-        return f"down {most}" if least == most else f"down {least} to {most}"
-    start = "from" if len(alert.hits) > 1 else "at"
-    if per_gpu := [price for hit in alert.hits if (price := hit.offer.price_per_gpu) is not None]:
-        return f"{start} {money(min(per_gpu))}/h per GPU"
-    return f"{start} {money(min(hit.offer.price for hit in alert.hits))}/h"
+    _, *models = dict.fromkeys(_model(hit.offer) for hit in alert.hits)
+    return f" (+{len(alert.hits) - 1:,} more{f', with {wording.first_few(models, 2)}' if models else ''})"
+
+
+def _moved(hit: Hit) -> str:
+    """`down 20%` or `up 5%`; empty if there is nothing to compare with."""
+    if not hit.old_price or not (drop := hit.drop):
+        return ""
+    return f"{'down' if drop > 0 else 'up'} {percent(abs(drop))}"
+
+
+def _unit_price(offer: Offer) -> str:
+    per_gpu = offer.price_per_gpu
+    if per_gpu is None:
+        return f"{money(offer.price)}/h"
+    return f"{money(per_gpu)}/h per GPU" + (f" ({offer.gpu_memory:g} GB)" if offer.gpu_memory else "")
 
 
 def _price(offer: Offer) -> str:
@@ -130,16 +150,19 @@ def _price(offer: Offer) -> str:
     return f"{money(offer.price)}/h" + ("" if per_gpu is None else f" ({money(per_gpu)} per GPU)")
 
 
-def _change(hit: Hit) -> str:
+def _change(alert: Alert, hit: Hit) -> str:
     offer, old = hit.offer, hit.old_price
     if old is None or old == offer.price:
         return _price(offer)
     line = f"{_move(old, offer.price)}/h"
     old_per_gpu, per_gpu = offer.per_gpu(old), offer.price_per_gpu
     if old_per_gpu is not None and per_gpu is not None:
-        line += f" ({_move(old_per_gpu, per_gpu)} per GPU)"
-    if drop := _drop(hit):
-        line += f", down {percent(drop)}" + (f" since {wording.moment(hit.since)}" if hit.since else "")
+        if alert.kind == "best_price_drop":  # the former best may have been a machine of another size
+            line = f"{money(offer.price)}/h. Best price per GPU: {_move(old_per_gpu, per_gpu)}"
+        else:
+            line += f" ({_move(old_per_gpu, per_gpu)} per GPU)"
+    if moved := _moved(hit):
+        line += f", {moved}" + (f" since {wording.moment(hit.since)}" if hit.since else "")
     return line
 
 
