@@ -6,8 +6,9 @@ Parameters:
   SlackWebhookUrl:
     Type: String
     NoEcho: true
+    Default: unset  # never deployed: it lets the rule below say what to do, where CloudFormation would not
     Description: A Slack incoming webhook's URL, or "none" to use only a bot or other destinations.
-    AllowedPattern: ^\s*(https?://\S+|none)\s*$
+    AllowedPattern: ^(\s*(https?://\S+|none)\s*|unset)$
     ConstraintDescription: must be a URL such as https://hooks.slack.com/services/..., or "none"
   AlarmEmail:
     Type: String
@@ -47,6 +48,18 @@ Parameters:
     Default: DISABLED
     AllowedValues: [ENABLED, DISABLED]
     Description: With ENABLED, a public URL takes Slack's /gpu command.
+  GlueCatalog:
+    Type: String
+    Default: ENABLED
+    AllowedValues: [ENABLED, DISABLED]
+    Description: With DISABLED, the Glue table for Athena is left out. Choose that where Lake Formation refuses to create it.
+  FunctionMemory:
+    Type: Number
+    Default: 512
+    MinValue: 512
+    MaxValue: 10240
+    Description: MB for each function that handles offers or /gpu. More is faster, up to 1769. Some new accounts allow only 512.
+    ConstraintDescription: must be a number of MB from 512 to 10240
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -59,6 +72,25 @@ Parameters:
     AllowedPattern: ^(https?://\S+)?$
     ConstraintDescription: must be a URL, or empty
 
+# These refuse a deployment before it creates or changes anything.
+Rules:
+  WebhookIsGiven:
+    Assertions:
+      - Assert: !Not [!Equals [!Ref SlackWebhookUrl, unset]]
+        AssertDescription: >-
+          SlackWebhookUrl has no value, as for a new stack or after `sam delete`. Run `sam deploy --guided` and give
+          the Slack webhook's URL, or "none"
+  CloudFrontIsThere:
+    RuleCondition: !Equals [!Ref PublicCatalog, ENABLED]
+    Assertions:
+      - Assert: !Not
+          - !Or
+            - !Equals [!Ref AWS::Region, cn-north-1]
+            - !Equals [!Ref AWS::Region, cn-northwest-1]
+            - !Equals [!Ref AWS::Region, us-gov-east-1]
+            - !Equals [!Ref AWS::Region, us-gov-west-1]
+        AssertDescription: CloudFront cannot serve a private bucket from China or GovCloud. Deploy with PublicCatalog=DISABLED
+
 Conditions:
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasDestinationArns: !Not [!Equals [!Ref DestinationArns, ""]]
@@ -66,6 +98,27 @@ Conditions:
   IsPublic: !Equals [!Ref PublicCatalog, ENABLED]
   HasSlashCommand: !Equals [!Ref SlashCommand, ENABLED]
   IsScheduled: !Equals [!Ref Schedule, ENABLED]
+  HasGlue: !Equals [!Ref GlueCatalog, ENABLED]
+  # The regions without AWS::Lambda::Url, by `cfn-lint -r ALL_REGIONS`. One !Or takes ten at most.
+  LacksFunctionUrls: !Or
+    - !Or
+      - !Equals [!Ref AWS::Region, ap-east-2]
+      - !Equals [!Ref AWS::Region, ap-south-2]
+      - !Equals [!Ref AWS::Region, ap-southeast-4]
+      - !Equals [!Ref AWS::Region, ap-southeast-5]
+      - !Equals [!Ref AWS::Region, ap-southeast-6]
+      - !Equals [!Ref AWS::Region, ap-southeast-7]
+      - !Equals [!Ref AWS::Region, cn-northwest-1]
+    - !Or
+      - !Equals [!Ref AWS::Region, ca-west-1]
+      - !Equals [!Ref AWS::Region, eu-central-2]
+      - !Equals [!Ref AWS::Region, il-central-1]
+      - !Equals [!Ref AWS::Region, me-central-1]
+      - !Equals [!Ref AWS::Region, mx-central-1]
+      - !Equals [!Ref AWS::Region, us-gov-east-1]
+      - !Equals [!Ref AWS::Region, us-gov-west-1]
+  HasSlashUrl: !And [!Condition HasSlashCommand, !Not [!Condition LacksFunctionUrls]]
+  HasSlashApi: !And [!Condition HasSlashCommand, !Condition LacksFunctionUrls]
 
 Globals:
   Function:
@@ -230,6 +283,7 @@ Resources:
 
   GlueDatabase:
     Type: AWS::Glue::Database
+    Condition: HasGlue
     Properties:
       CatalogId: !Ref AWS::AccountId
       DatabaseInput:
@@ -240,6 +294,7 @@ Resources:
 
   GlueTable:
     Type: AWS::Glue::Table
+    Condition: HasGlue
     Properties:
       CatalogId: !Ref AWS::AccountId
       DatabaseName: !Ref GlueDatabase
@@ -450,7 +505,7 @@ Resources:
       Description: Collects AWS
       CodeUri: functions
       Handler: collect.app.handler
-      MemorySize: 1536
+      MemorySize: !Ref FunctionMemory
       Timeout: 600
       Policies:
         - !Ref ReadConfigPolicy
@@ -480,7 +535,7 @@ Resources:
       Description: Collects Azure
       CodeUri: functions
       Handler: collect.app.handler
-      MemorySize: 1024
+      MemorySize: !Ref FunctionMemory
       Timeout: 900
       Layers: [!Ref CloudSdksLayer]
       Policies:
@@ -510,7 +565,7 @@ Resources:
       Description: Collects Google Cloud
       CodeUri: functions
       Handler: collect.app.handler
-      MemorySize: 1536
+      MemorySize: !Ref FunctionMemory
       Timeout: 600
       Layers: [!Ref CloudSdksLayer]
       Policies:
@@ -541,7 +596,7 @@ Resources:
       Description: Collects any other cloud
       CodeUri: functions
       Handler: collect.app.handler
-      MemorySize: 512
+      MemorySize: !Ref FunctionMemory
       Timeout: 180
       Policies:
         - !Ref ReadConfigPolicy
@@ -608,8 +663,8 @@ Resources:
       Description: Queues the alerts that price changes fire
       CodeUri: functions
       Handler: diff_prices.app.handler
-      MemorySize: 1024
-      Timeout: 300
+      MemorySize: !Ref FunctionMemory
+      Timeout: 600
       Policies:
         - !Ref ReadConfigPolicy
         - !Ref DiffPolicy
@@ -628,8 +683,8 @@ Resources:
       Description: Queues the alerts that stock changes fire
       CodeUri: functions
       Handler: diff_availability.app.handler
-      MemorySize: 1024
-      Timeout: 300
+      MemorySize: !Ref FunctionMemory
+      Timeout: 600
       Policies:
         - !Ref ReadConfigPolicy
         - !Ref DiffPolicy
@@ -648,8 +703,8 @@ Resources:
       Description: Delivers alerts
       CodeUri: functions
       Handler: notify.app.handler
-      MemorySize: 1024
-      Timeout: 180
+      MemorySize: !Ref FunctionMemory
+      Timeout: 360
       Policies:
         - !Ref ReadConfigPolicy
         - Statement:
@@ -695,6 +750,12 @@ Resources:
             - Effect: Allow
               Action: sns:Publish
               Resource: !Ref AlertTopic
+            # For a topic under a customer key. Only SNS can use this, and only for the topics that are allowed here.
+            - Effect: Allow
+              Action: [kms:GenerateDataKey*, kms:Decrypt]
+              Resource: !Sub arn:${AWS::Partition}:kms:*:*:key/*
+              Condition:
+                StringLike: {kms:ViaService: sns.*.amazonaws.com}
             - Effect: Allow
               Action: events:PutEvents
               Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
@@ -712,7 +773,7 @@ Resources:
       Description: Publishes the catalog
       CodeUri: functions
       Handler: publish.app.handler
-      MemorySize: 1536
+      MemorySize: !Ref FunctionMemory
       Timeout: 300
       Policies:
         - !Ref ReadConfigPolicy
@@ -813,8 +874,10 @@ Resources:
     Type: AWS::Serverless::StateMachine
     # A tick fills the bucket, which a rollback then cannot delete. So first come what an account may refuse: Glue,
     # and CloudFront, which the policy waits for.
-    DependsOn: [Setup, GlueTable, BucketPolicy]
+    DependsOn: [Setup, BucketPolicy]
     Properties:
+      Tags:
+        GlueTable: !If [HasGlue, !Ref GlueTable, none]  # DependsOn cannot name a resource that is left out
       DefinitionUri: statemachine/tick.asl.json
       DefinitionSubstitutions:
         Partition: !Ref AWS::Partition
@@ -887,7 +950,7 @@ Resources:
       Description: Verifies and acknowledges /gpu
       CodeUri: functions
       Handler: slash_receive.app.handler
-      MemorySize: 1769  # a whole core, for the cold start
+      MemorySize: !Ref FunctionMemory
       Timeout: 10
       Environment:
         Variables:
@@ -906,14 +969,14 @@ Resources:
   SlashUrl:
     # checkov:skip=CKV_AWS_258:Slack cannot sign for IAM, so the function checks Slack's own signature
     Type: AWS::Lambda::Url
-    Condition: HasSlashCommand
+    Condition: HasSlashUrl
     Properties:
       TargetFunctionArn: !GetAtt SlashReceiveFunction.Arn
       AuthType: NONE
 
   SlashUrlPermission:
     Type: AWS::Lambda::Permission
-    Condition: HasSlashCommand
+    Condition: HasSlashUrl
     DependsOn: SlashUrl  # Lambda refuses two changes to one function at once
     Properties:
       FunctionName: !Ref SlashReceiveFunction
@@ -923,13 +986,31 @@ Resources:
 
   SlashInvokePermission:
     Type: AWS::Lambda::Permission
-    Condition: HasSlashCommand
+    Condition: HasSlashUrl
     DependsOn: SlashUrlPermission
     Properties:
       FunctionName: !Ref SlashReceiveFunction
       Action: lambda:InvokeFunction
       Principal: "*"
       InvokedViaFunctionUrl: true
+
+  # In place of the URL, in a region that has none. A Target makes the route and the stage, and the events are the same.
+  SlashApi:
+    Type: AWS::ApiGatewayV2::Api
+    Condition: HasSlashApi
+    Properties:
+      Name: !Sub ${AWS::StackName}-slash
+      ProtocolType: HTTP
+      Target: !GetAtt SlashReceiveFunction.Arn
+
+  SlashApiPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasSlashApi
+    Properties:
+      FunctionName: !Ref SlashReceiveFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SlashApi}/*
 
   SlashAnswerFunction:
     Type: AWS::Serverless::Function
@@ -939,7 +1020,7 @@ Resources:
       Description: Carries out and answers /gpu
       CodeUri: functions
       Handler: slash_answer.app.handler
-      MemorySize: 1536
+      MemorySize: !Ref FunctionMemory
       Timeout: 90
       # It tells the asker of a failure itself, and a command that acts much later would be a surprise.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 900}
@@ -1099,11 +1180,12 @@ Outputs:
   SlashCommandUrl:
     Condition: HasSlashCommand
     Description: The URL for /gpu in the Slack app's manifest
-    Value: !GetAtt SlashUrl.FunctionUrl
+    Value: !If [HasSlashUrl, !GetAtt SlashUrl.FunctionUrl, !GetAtt SlashApi.ApiEndpoint]
   LogGroup:
     Description: Every function's log
     Value: !Ref Logs
   GlueDatabase:
+    Condition: HasGlue
     Description: Has the table `offers`, for Athena
     Value: !Ref GlueDatabase
   GcpRoleName:

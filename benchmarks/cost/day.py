@@ -53,7 +53,7 @@ class Day:
         self.meter = Meter()
         self.services = Services(self.meter, lambda: self.now, resources.lifetimes())
         self.functions = Functions(
-            self.services, float(resources.setting("Logs", "RetentionInDays")), _widest(DEFINITION)
+            self.services, float(resources.setting("Logs", "RetentionInDays")), _widest(DEFINITION), resources.memory
         )
         self.slack = SampleCloud()
         self.every: dict[str, timedelta] = {}

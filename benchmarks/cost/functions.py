@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from datetime import datetime, timedelta
 from functools import cache
@@ -56,7 +57,8 @@ def cold_start(module: str) -> float:
 
 
 class Functions:
-    def __init__(self, services: Services, log_days: float, concurrency: int) -> None:
+    def __init__(self, services: Services, log_days: float, concurrency: int, memory: Callable[[str], int]) -> None:
+        self.memory = memory  # in MB, by function
         self.services, self.log_days, self.concurrency = services, log_days, concurrency
         self.metrics: set[tuple[str, ...]] = set()
         self.usage: dict[str, Counter[str]] = {}  # by function
@@ -66,7 +68,7 @@ class Functions:
     def invoke(self, name: str, event: dict[str, Any]) -> Any:
         properties, services = FUNCTIONS[name], self.services
         module, _, attribute = f"functions.{properties['Handler']}".rpartition(".")
-        handler, memory = getattr(import_module(module), attribute), properties["MemorySize"]
+        handler, memory = getattr(import_module(module), attribute), self.memory(name)
         context = SimpleNamespace(
             function_name=f"gpuradar-{name}-0123456789ab",
             memory_limit_in_mb=memory,

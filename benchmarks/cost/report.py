@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from benchmarks.cost.day import DAY, STANDING, TICKS, Day
-from benchmarks.cost.functions import FUNCTIONS
 from benchmarks.cost.meter import PRICES, Counts, dollars, monthly
 from gpuradar.wording import span
 
@@ -17,7 +16,7 @@ def report(day: Day) -> Iterator[str]:
     yield from _table(
         ("Function", "MB", "Calls a day", "Cold", "CPU, s", "Starting, s", "Waiting, s", "GB-seconds"),
         (
-            (name, *(f"{n:,.0f}" for n in (FUNCTIONS[name]["MemorySize"], *usage.values())))
+            (name, *(f"{n:,.0f}" for n in (day.functions.memory(name), *usage.values())))
             for name, usage in sorted(day.functions.usage.items())
         ),
     )

@@ -17,7 +17,7 @@ STANDING = {
 # Free, or billed only by use: ours is counted as it happens, and that of readers and of Slack's users is not.
 BY_USE = (
     *("AWS::Serverless::", "AWS::Lambda::", "AWS::IAM::", "AWS::CloudFormation::", "AWS::S3::", "AWS::DynamoDB::Table"),
-    *("AWS::Logs::LogGroup", "AWS::SNS::", "AWS::Glue::", "AWS::CloudFront::"),
+    *("AWS::Logs::LogGroup", "AWS::SNS::", "AWS::Glue::", "AWS::CloudFront::", "AWS::ApiGatewayV2::"),
 )
 
 
@@ -34,7 +34,8 @@ _Loader.add_multi_constructor("!", _function)
 
 
 class Resources:
-    def __init__(self, parameters: Mapping[str, str]) -> None:
+    def __init__(self, parameters: Mapping[str, str], region: str = "us-east-1") -> None:
+        self._pseudo = {"AWS::NoValue": None, "AWS::Region": region}
         self._template = yaml.load((ROOT / "template.yaml").read_text(), _Loader)
         defaults = {name: declared.get("Default", "") for name, declared in self._template["Parameters"].items()}
         if unknown := parameters.keys() - defaults.keys():
@@ -60,6 +61,14 @@ class Resources:
             value = self._value((value or {}).get(name))
         return value
 
+    def memory(self, function: str) -> int:
+        return int(self.setting(function, "MemorySize"))
+
+    def refusals(self) -> list[str]:
+        """What the template's rules have against these parameters."""
+        rules = (rule for rule in self._template["Rules"].values() if self._value(rule.get("RuleCondition", True)))
+        return [a["AssertDescription"] for rule in rules for a in rule["Assertions"] if not self._value(a["Assert"])]
+
     def lifetimes(self) -> dict[str, float]:
         """The days after which the bucket's own rules delete objects, by prefix."""
         rules = filter(None, map(self._value, self.setting("Bucket", "LifecycleConfiguration", "Rules") or ()))
@@ -69,7 +78,7 @@ class Resources:
     def _value(self, value: Any) -> Any:
         match value:
             case ("Ref", name):
-                return None if name == "AWS::NoValue" else self.parameters[name]
+                return (self._pseudo | self.parameters)[name]
             case ("Condition", name):
                 return self._value(self._template["Conditions"][name])
             case ("If", [condition, yes, no]):

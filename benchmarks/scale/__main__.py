@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
+from benchmarks.cost.resources import Resources
 from benchmarks.scale.clouds import CLOUDS, SIZES
 from gpuradar.catalog.files import KINDS, read_file
 from gpuradar.clock import Deadline
@@ -123,7 +124,8 @@ class Bench:
         return replace(stack, endpoint=self.server.url)
 
     def measure(self, function, case, store, provider=None, **event):
-        settings = RESOURCES[f"{function}Function"]["Properties"]
+        name = f"{function}Function"
+        settings = RESOURCES[name]["Properties"] | {"MemorySize": Resources({}).memory(name)}
         event |= {"run": next(RUNS), "provider": provider}
         arguments = (settings["Handler"].partition(".")[0], self.folder / store, json.dumps(event))
         command = [sys.executable, "-m", "benchmarks.scale.one_step", *arguments]

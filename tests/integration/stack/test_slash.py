@@ -6,13 +6,14 @@ import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
+from benchmarks.cost.resources import Resources
 from gpuradar.deployment.stack_secrets import SIGNING_SECRET, scope_of
 from gpuradar.errors import InputError
 from gpuradar.slash.receive import CACHE_SECONDS, NOT_TAKEN, Receiver
 from gpuradar.slash.request import Command
 from tests.support import roles
 from tests.support.slash import SECRET
-from tests.support.template import RESOURCES, ROOT, TEMPLATE, of_type, statements
+from tests.support.template import ROOT, TEMPLATE, of_type, statements
 
 EVENT = json.loads((ROOT / "events/slash_receive.json").read_text())
 SIGNED_AT = int(EVENT["headers"]["x-slack-request-timestamp"])
@@ -86,4 +87,4 @@ def test_only_the_public_function_reads_the_signing_secret_and_it_may_do_one_thi
 
 def test_the_command_is_off_by_default():
     assert TEMPLATE["Parameters"]["SlashCommand"]["Default"] == "DISABLED"
-    assert {r.get("Condition") for name, r in RESOURCES.items() if name.startswith("Slash")} == {"HasSlashCommand"}
+    assert [name for name in Resources({}).created if name.startswith("Slash")] == []

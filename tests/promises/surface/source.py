@@ -23,10 +23,11 @@ VARIABLE = r"(GPURADAR|SLACK|GCP|GOOGLE|AZURE|XDG)_[A-Z_]+|[A-Z_]+_(KEY|TOKEN|SE
 
 
 class _Loader(yaml.SafeLoader):
-    """A function stands as its argument: `!Ref Table` is "Table"."""
+    """`!Ref Table` is "Table", `!Equals` is its two sides, and a function of a list is otherwise its name."""
 
 
 _Loader.add_multi_constructor("!", lambda _, tag, node: node.value if isinstance(node.value, str) else tag)
+_Loader.add_constructor("!Equals", lambda loader, node: loader.construct_sequence(node, True))
 
 
 def stack(release, _):
@@ -36,19 +37,22 @@ def stack(release, _):
     for name, rules in parameters.items():
         found[f"parameter {name}"] = [f"takes {value!r}" for value in _accepted(rules)]
     for name, output in template["Outputs"].items():
-        found[f"output {name}"] = _condition(output)
+        found[f"output {name}"] = _condition(output, template)
     for name, resource in template["Resources"].items():
         if resource["Type"].removeprefix("AWS::") in LASTING:
             fixed = [f"requires {k} {v}" for k, v in resource.get("Properties", {}).items() if k in REPLACING]
             kept = [key for key in ("DeletionPolicy", "UpdateReplacePolicy") if "Retain" in resource.get(key, "")]
-            facts = [resource["Type"], *(f"{key} retains it" for key in kept), *_condition(resource)]
+            facts = [resource["Type"], *(f"{key} retains it" for key in kept), *_condition(resource, template)]
             # Both ways: to set such a property replaces the resource, and so does to drop it.
             found[f"resource {name}"] = [*facts, *fixed, *(f"has {fact.split()[1]}" for fact in fixed)]
     return found
 
 
-def _condition(item):
-    return ["requires a condition"] * ("Condition" in item)
+def _condition(item, template):
+    """Nothing is asked of the caller where the condition compares a parameter with its own default."""
+    defaults = [[name, rules.get("Default")] for name, rules in template["Parameters"].items()]
+    is_met = "Condition" not in item or template["Conditions"][item["Condition"]] in defaults
+    return [] if is_met else ["requires a condition"]
 
 
 def _accepted(rules):

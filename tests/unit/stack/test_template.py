@@ -72,7 +72,9 @@ def test_data_outlives_the_stack():
 
 
 def test_no_tick_fills_the_bucket_while_glue_or_cloudfront_can_still_roll_the_stack_back():
-    assert {"Setup", "GlueTable", "BucketPolicy"} <= set(RESOURCES["StateMachine"]["DependsOn"])
+    machine = RESOURCES["StateMachine"]
+    assert {"Setup", "BucketPolicy"} <= set(machine["DependsOn"])
+    assert machine["Properties"]["Tags"]["GlueTable"][:2] == [RESOURCES["GlueTable"]["Condition"], "GlueTable"]
     assert "${Distribution}" in str(RESOURCES["BucketPolicy"])
 
 
@@ -108,15 +110,15 @@ def test_logs_expire():
 def test_a_role_names_its_actions_its_resources_and_its_partitions(name):
     for statement in statements(name):
         for action in listed(statement["Action"]):
-            assert "*" not in action
+            assert "*" not in action or action == "kms:GenerateDataKey*"  # as SNS documents it
             assert (statement["Resource"] == "*") == action.startswith(("ec2:Describe", "pricing:"))
             assert not action.startswith("dynamodb:") or "dynamodb:LeadingKeys" in str(statement["Condition"])
         assert "${Bucket.Arn}/*" not in listed(statement["Resource"])
 
 
-def test_the_webhook_is_the_only_secret_parameter_and_the_only_one_without_a_default():
+def test_the_webhook_is_the_only_secret_parameter():
     parameters = TEMPLATE["Parameters"]
-    special = [name for name, parameter in parameters.items() if parameter.get("NoEcho") or "Default" not in parameter]
+    special = [name for name, parameter in parameters.items() if parameter.get("NoEcho")]
     assert special == ["SlackWebhookUrl"]
     assert [name for name, resource in RESOURCES.items() if "SlackWebhookUrl" in str(resource)] == ["SlackSecret"]
     assert "SlackWebhookUrl" not in str(tomllib.loads((ROOT / "samconfig.toml").read_text()))
