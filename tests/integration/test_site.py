@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import random
 from dataclasses import replace
+from datetime import timedelta
 from importlib.resources import files
 
 import pytest
@@ -160,6 +161,18 @@ def test_the_next_publish_rebuilds_a_damaged_summary(radar, script, damage):
     radar.blobs.put(summary.KEY, damage)
     publish(radar, site.update)
     assert (prices(radar)[-4:], is_behind(radar)) == ([1, 2, 3, 4], False)
+
+
+def test_the_first_releases_summary_keeps_its_days_and_gets_those_it_had_yet_to_read(radar, script):
+    for price in (8, 16, 24):
+        radar.clock.advance(days=1)
+        version = tick(radar, script, None, aws=[gpu(price)])
+    today = radar.clock().date()
+    days = [5] * 87 + [1, None, 3]  # no version is left of the first 87, as after pruning
+    history = {"version": version, "end": str(today), "series": {A100: days}, "pending": [str(today - timedelta(1))]}
+    radar.blobs.put(summary.KEY, summary.pack({"revision": 1, "parts": {}, "history": history, "drops": None}))
+    site.update(radar)
+    assert prices(radar) == [5] * 87 + [1, 2, 3]
 
 
 def test_a_lost_old_file_or_alert_leaves_only_a_gap(radar, script):

@@ -1,11 +1,13 @@
 """The first release and the working tree take turns in one folder, as in an upgrade and a rollback."""
 
+import gzip
 import json
 from decimal import Decimal
 
 import pytest
 
 from gpuradar.demo.cloud import SLACK_WEBHOOK
+from gpuradar.web import summary
 from tests.promises.release import WORKING_TREE, as_known_to
 
 DROPS, SLIDES, COMES_IN = "p4d.24xlarge", "p4de.24xlarge", "gpu_8x_h100_sxm5"
@@ -64,3 +66,18 @@ def test_each_release_goes_on_where_the_other_stopped_and_both_read_the_same(sta
     last, told = run(one, "0.59", "0.87")
     assert told == [COMES_IN]
     assert_both_read_the_same((*versions, *later, last))
+
+
+def test_the_pages_chart_keeps_the_days_that_no_version_holds_through_an_upgrade_and_a_rollback(first, cloud, tmp_path):
+    def run(release, spot):
+        cloud.spot_scale[DROPS] = Decimal(spot)
+        release.answer(tmp_path, "run", "-p", "aws", "--store", "store", GPURADAR_ENDPOINT=cloud.url)
+        return json.loads(gzip.decompress(path.read_bytes()))
+
+    path = tmp_path / "store" / summary.KEY
+    stored = run(first, "1")
+    key = min(stored["history"]["series"])
+    stored["history"]["series"][key][10:20] = [7] * 10  # as if retention had deleted the versions of these days
+    path.write_bytes(summary.pack(stored))
+    for release, spot in ((WORKING_TREE, "0.9"), (first, "0.8")):
+        assert run(release, spot)["history"]["series"][key].count(7) == 10

@@ -23,6 +23,7 @@ class Closes(TypedDict):
     version: str  # the newest that it has taken in
     end: str  # the last day
     series: dict[str, list[float | None]]  # keyed as Lows; DAYS prices each
+    pending: list[str]  # days that the first release had yet to read. It needs the key, and this one leaves it empty
 
 
 def advance(old: Closes | None, source: Source, latest: Manifest, lows: Lows, today: date, *, private: bool) -> Closes:
@@ -34,14 +35,15 @@ def advance(old: Closes | None, source: Source, latest: Manifest, lows: Lows, to
         shift = min(DAYS, (end - date.fromisoformat(old["end"])).days)
         kept = {key: prices[shift:] + prices[-1:] * shift for key, prices in old["series"].items()}
         since = date.max if old["version"] in (latest["version"], latest["previous"]) else _day_of(old["version"])
-    missed = [day for day in days if since <= day < published and latest["previous"]]
+    pending = old["pending"] if old else []
+    missed = [day for day in days if (day >= since or str(day) in pending) and day < published and latest["previous"]]
     closes = _read(source, latest, missed, private) | {day: lows for day in days if day >= published}
     series = {}
     for key in sorted(set(kept).union(*closes.values())):
         before = zip(days, kept.get(key) or [None] * DAYS, strict=True)
         if any(prices := [closes[day].get(key) if day in closes else price for day, price in before]):
             series[key] = prices
-    return Closes(version=latest["version"], end=str(end), series=series)
+    return Closes(version=latest["version"], end=str(end), series=series, pending=[])
 
 
 def _read(source: Source, latest: Manifest, days: list[date], private: bool) -> dict[date, Lows]:

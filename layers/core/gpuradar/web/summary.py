@@ -1,4 +1,4 @@
-"""What one update of the page keeps for the next. All of it can be rebuilt from the catalog and the outbox."""
+"""What one update of the page keeps for the next. It can be rebuilt, as far back as the catalog and the outbox go."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ from gpuradar.web import closes, drops
 from gpuradar.web.offer_rows import OfferRows, gpu_files, read_rows
 
 KEY = "state/publish/page.json.gz"
-REVISION = 2  # a summary of another revision is rebuilt
+# A summary of another revision is rebuilt, which loses the days whose versions retention has deleted.
+REVISION = 1
 
 
 class Summary(TypedDict):
