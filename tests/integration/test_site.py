@@ -188,6 +188,16 @@ def test_a_lost_old_file_or_alert_leaves_only_a_gap(radar, script):
     assert (prices(radar)[-3:], served(radar)["drops"]) == ([3, None, 4], [])
 
 
+def test_a_day_whose_manifest_is_lost_is_a_gap_and_not_the_day_before_again(radar, script):
+    versions = []
+    for price in (8, 16, 24, 32):
+        radar.clock.advance(days=1)
+        versions.append(tick(radar, script, None, aws=[gpu(price)]))
+    radar.blobs.delete(layout.manifest_key(versions[1]))
+    radar.blobs.delete(INDEX)
+    assert data_of(site.report(radar.blobs).html)["history"]["series"][A100][-4:] == [1, None, 3, 4]
+
+
 @pytest.mark.parametrize("price", [16, 24])
 @pytest.mark.parametrize("broken", [summary.KEY, site.PAGE])
 def test_a_page_fault_spares_the_catalog_and_the_next_tick_makes_it_good(radar, script, broken, price):

@@ -59,7 +59,7 @@ def _read(source: Source, latest: Manifest, days: list[date], private: bool) -> 
     lows, offers = {}, dict[str, Offer | None]()
     for update in Series(source).replay(sorted(set(closing.values())), Scope(private=private, forgiving=True)):
         offers |= update.offers(offers)
-        lows[update.version] = lows_of(filter(None, offers.values()))
+        lows[update.version] = {} if update.lost else lows_of(filter(None, offers.values()))
     return {day: lows[closing[day]] if day in closing else {} for day in days}
 
 

@@ -23,6 +23,8 @@ Progress = Callable[[int, int], object]  # takes the versions done, and their to
 
 
 class Series:
+    """A store's series, as its index stood when it was first needed."""
+
     def __init__(self, source: Source) -> None:
         self._source = source
 
@@ -67,7 +69,7 @@ class Series:
                 elif intact(self._source, versions[done]):
                     raise
                 else:
-                    yield Update(versions[done])
+                    yield Update(versions[done], lost=True)
                     after, versions = versions[done - 1] if done and scope.details else after, versions[done + 1 :]
 
     @cached_property

@@ -27,11 +27,14 @@ Quote = tuple[Listing, str | None]  # with no price, the offer has left
 
 @dataclass(slots=True)
 class Update:
+    """What one version changed."""
+
     version: str
     rows: dict[str, Quote] = field(default_factory=dict)  # by offer key
     collections: dict[str, str | None] = field(default_factory=dict)  # each provider's new version; None if it left
     corrected: list[str] = field(default_factory=list)  # the keys of offers whose GPU now has another name
     whole: bool = False  # it holds every offer and provider, so any other has left
+    lost: bool = False  # its version cannot be read, so it changes nothing
 
     def offers(self, known: Iterable[str]) -> dict[str, Offer | None]:
         """What has become of each offer that it touches, given the keys of those that were there before."""
