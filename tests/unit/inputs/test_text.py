@@ -62,6 +62,18 @@ def test_a_short_file_with_symbols_or_invisible_spaces_is_read_as_written(text, 
     assert decode(text.encode(encoding), "f") == text
 
 
+@pytest.mark.parametrize(("comment", "encoding"), [("für", "cp850"), ("東京、", "shift_jis"), ("šťastný", "cp1250")])
+@pytest.mark.parametrize("padding", ["", "\n"])
+def test_a_comment_in_another_code_page_spoils_only_itself(comment, encoding, padding):
+    rest = f"\nrules: []\nproviders: {{}}\n{padding}"
+    assert decode(f"# {comment}{rest}".encode(encoding), "f").endswith(rest)
+
+
+@pytest.mark.parametrize("text", ["a: café\n", "a: a\xa0b\n\n"])
+def test_a_short_windows_1252_file_is_not_taken_for_utf_16(text):
+    assert decode(text.encode("cp1252"), "f") == text
+
+
 def test_rare_characters_among_numbers_are_kept():
     text = (
         '{"start_date": "2025-05-01", "end_date": "2025-05-01", "interval_minutes": 15,'

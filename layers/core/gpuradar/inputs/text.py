@@ -20,6 +20,7 @@ PIECE = 2**16
 SAMPLE = 16 * 2**20  # about the most bytes that the library is shown, since it decodes them whole in each encoding
 # Ranked, since nearly any bytes make some text in the last three. Between equals, the library chooses.
 ENCODINGS = {"utf_32": 0, "utf_16": 0, "ascii": 1, "utf_8": 1, "cp1252": 2, "utf_16_le": 3, "utf_16_be": 3}
+UNMARKED = ("utf_16_le", "utf_16_be")  # possible only with zero bytes, which every space, digit and line end brings
 
 
 class TextFile:
@@ -32,13 +33,11 @@ class TextFile:
             raise InputError(
                 f"{name} is over the limit of {limit:,} bytes. Check that it is the right file, or split it."
             )
+        sample = self._sample(limit)
+        possible = [encoding for encoding in ENCODINGS if b"\0" in sample or encoding not in UNMARKED]
         # The default threshold suits prose: it takes rows of punctuation, or a rare name, for a wrong encoding.
-        found = from_bytes(
-            self._sample(limit), cp_isolation=list(ENCODINGS), threshold=3.5, steps=1, preemptive_behaviour=False
-        )
-        if not found:
-            raise self._not_text()
-        self._encoding = min((match.encoding for match in found), key=ENCODINGS.__getitem__)
+        found = from_bytes(sample, cp_isolation=possible, threshold=3.5, steps=1, preemptive_behaviour=False)
+        self._encoding = min((match.encoding for match in found), key=ENCODINGS.__getitem__, default="cp1252")
         self._start, self._end = self._bounds()
 
     def pieces(self) -> Iterator[str]:
@@ -78,7 +77,9 @@ class TextFile:
         return bytes(sample)
 
     def _decoded(self) -> Iterator[str]:
-        decoder = io.IncrementalNewlineDecoder(getincrementaldecoder(self._encoding)(), translate=True)
+        # Other code pages use the five bytes that Windows-1252 lacks, and often only in a comment.
+        errors = "replace" if self._encoding == "cp1252" else "strict"
+        decoder = io.IncrementalNewlineDecoder(getincrementaldecoder(self._encoding)(errors), translate=True)
         try:
             yield from filter(None, map(decoder.decode, self._blocks()))
             yield from filter(None, [decoder.decode(b"", final=True)])
