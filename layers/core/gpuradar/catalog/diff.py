@@ -22,7 +22,7 @@ class Changed(NamedTuple):
 
     @property
     def price_change(self) -> Decimal:
-        """As a fraction of the old price in USD: -0.1 is a tenth cheaper."""
+        """The change as a fraction of the old price in USD: -0.1 is a tenth cheaper."""
         return self.after.price / self.before.price - 1
 
 

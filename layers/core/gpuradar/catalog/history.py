@@ -16,7 +16,7 @@ _PRICE_BOUNDS = ("min_price", "max_price", "min_price_per_gpu", "max_price_per_g
 
 
 class Point(NamedTuple):
-    """In force from `time` until the next point."""
+    """The cheapest offer from `time` until the next point."""
 
     time: datetime
     version: str
@@ -42,7 +42,7 @@ class History(NamedTuple):
 
     @property
     def current(self) -> Point | None:
-        """None if nothing matches at the end."""
+        """The last point, or None if nothing matches at the end."""
         return self.points[-1] if self.points and self.points[-1].offer else None
 
     @property
@@ -67,6 +67,7 @@ class History(NamedTuple):
 def trace(
     updates: Iterable[Update], times: Mapping[str, datetime], wanted: Filter, since: datetime | None
 ) -> list[Point]:
+    """A point for each change of the cheapest wanted offer. `times` has each version's time."""
     points: list[Point] = []
     for version, offer in _cheapest(updates, wanted):
         time = times[version]

@@ -258,7 +258,7 @@ class Catalog:
 
     @cached_property
     def _status(self) -> Any:
-        """Without it an offer looks older than it is, never newer, so it is not worth a failed query."""
+        """Each provider's status, or None if it cannot be read. An offer then looks older than it is, never newer."""
         try:
             return (self._source.document(layout.STATUS, decode) or {}).get("providers")
         except CatalogError as error:
@@ -269,7 +269,7 @@ class Catalog:
 
 
 def _merged(gpus: list[Offer], cpus: list[Offer]) -> list[Offer]:
-    """Both are in order. Placing the few among the many takes far fewer comparisons than sorting them all."""
+    """Two sorted lists as one. Placing the few among the many takes far fewer comparisons than sorting them all."""
     few, many = sorted((gpus, cpus), key=len)
     merged: list[Offer] = []
     start = 0

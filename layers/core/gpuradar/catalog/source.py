@@ -105,7 +105,7 @@ class Source:
             self._keep("answered", " ".join(sorted([*known, manifest["version"]])[-REMEMBERED:]).encode())
 
     def remembered(self, before: str) -> Iterator[Manifest]:
-        """Newest first."""
+        """The cached manifests of earlier versions that have answered a query, newest first."""
         for version in reversed(self._remembered()):
             if version < before and (copy := self._copy(layout.manifest_key(version))):
                 yield decode_manifest(copy, f"the cached version {version}")

@@ -36,7 +36,7 @@ def untold(table: Table) -> list[Damage]:
 
 
 def since(table: Table, start: datetime) -> list[Damage]:
-    """Oldest first."""
+    """The damage found from `start` on, oldest first."""
     return sorted((one for one in map(_damage, table.query(DAMAGE)) if one.at >= start), key=lambda one: one.at)
 
 

@@ -30,7 +30,7 @@ class Diffed(BaseModel):
 
 
 def read_diffed(table: Table) -> defaultdict[tuple[str, ...], Diffed]:
-    """By provider and family. A step that has never finished has an empty one."""
+    """How far each diff step has got, by provider and family. One that has never finished has an empty record."""
     with reading(DIFFS):
         found = {tuple(item.key.split("#")): Diffed(**item.data, revision=item.revision) for item in table.query(DIFFS)}
     return defaultdict(Diffed, found)

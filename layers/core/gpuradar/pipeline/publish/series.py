@@ -30,7 +30,7 @@ GRACE = timedelta(hours=1)  # for a reader that still has the index before this 
 
 
 def extend(blobs: Blobs, now: datetime, deadline: Deadline | None = None) -> bool:
-    """Whether the series has reached the latest version. If not, the next call goes on."""
+    """Take in the new versions, and return whether that has reached the latest. If not, the next call goes on."""
     was_damaged = False
     while unseen := (draft := _Draft(blobs, now)).unseen():
         month = layout.month_of(unseen[0])
@@ -122,6 +122,7 @@ class _Draft:
         self.index["version"] = versions[min(len(taken) // 2, len(versions) - 1)]
 
     def start_at(self, segment: SeriesSegment, version: str) -> None:
+        """Make a segment begin at a later version, with the offers that it had then."""
         self._split(segment)
         for name in list(segment["files"]):
             updates = read_updates(self._source, segment, name)
@@ -143,7 +144,7 @@ class _Draft:
         self.index["segments"].remove(segment)
 
     def commit(self) -> bool:
-        """False, with nothing changed, if another run has written the index meanwhile."""
+        """Write the index. False, with nothing changed, if another run has written it meanwhile."""
         for key, time in list(self.index["retired"].items()):
             if abs(self._now - datetime.fromisoformat(time)) >= GRACE:
                 self._blobs.delete(key, prune=True)
