@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import random
 from dataclasses import replace
+from datetime import timedelta
 from importlib.resources import files
 
 import pytest
@@ -162,6 +163,18 @@ def test_the_next_publish_rebuilds_a_damaged_summary(radar, script, damage):
     assert (prices(radar)[-4:], is_behind(radar)) == ([1, 2, 3, 4], False)
 
 
+def test_the_first_releases_summary_keeps_its_days_and_gets_those_it_had_yet_to_read(radar, script):
+    for price in (8, 16, 24):
+        radar.clock.advance(days=1)
+        version = tick(radar, script, None, aws=[gpu(price)])
+    today = radar.clock().date()
+    days = [5] * 87 + [1, None, 3]  # no version is left of the first 87, as after pruning
+    history = {"version": version, "end": str(today), "series": {A100: days}, "pending": [str(today - timedelta(1))]}
+    radar.blobs.put(summary.KEY, summary.pack({"revision": 1, "parts": {}, "history": history, "drops": None}))
+    site.update(radar)
+    assert prices(radar) == [5] * 87 + [1, 2, 3]
+
+
 def test_a_lost_old_file_or_alert_leaves_only_a_gap(radar, script):
     for price in (24, 16, 32):
         radar.clock.advance(days=1)
@@ -173,6 +186,16 @@ def test_a_lost_old_file_or_alert_leaves_only_a_gap(radar, script):
     radar.blobs.delete(radar.outbox.sent()[0].body)
     assert site.update(radar)
     assert (prices(radar)[-3:], served(radar)["drops"]) == ([3, None, 4], [])
+
+
+def test_a_day_whose_manifest_is_lost_is_a_gap_and_not_the_day_before_again(radar, script):
+    versions = []
+    for price in (8, 16, 24, 32):
+        radar.clock.advance(days=1)
+        versions.append(tick(radar, script, None, aws=[gpu(price)]))
+    radar.blobs.delete(layout.manifest_key(versions[1]))
+    radar.blobs.delete(INDEX)
+    assert data_of(site.report(radar.blobs).html)["history"]["series"][A100][-4:] == [1, None, 3, 4]
 
 
 @pytest.mark.parametrize("price", [16, 24])
