@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 
 from gpuradar.alerts.alert import RuleKind
 from gpuradar.alerts.match import CHANGING, Match, Words
+from gpuradar.alerts.week import QuietHours, Times
 from gpuradar.inputs import values
 from gpuradar.inputs.spelling import narrow
 from gpuradar.offers.filters import Filter
@@ -78,7 +79,26 @@ class Audience(BaseModel):
         return value
 
 
-class Rule(Audience):
+class QuietAudience(Audience):
+    """Who is told, and when they would rather not be."""
+
+    quiet_hours: QuietHours | None = None  # by default, the configuration's
+
+
+class Digest(Audience):
+    """A summary that goes out by the calendar."""
+
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    at: Times
+    match: Match = Match()
+
+    def settings(self) -> dict[str, object]:
+        """The digest as gpuradar.yaml would write it."""
+        written = self.model_dump(mode="json", exclude_none=True)
+        return {name: written[name] for name in ("name", "at", "match", *Audience.model_fields) if name in written}
+
+
+class Rule(QuietAudience):
     name: Annotated[str, Field(min_length=1, max_length=100)]
     when: RuleKind = "price_drop"
     match: Match = Match()
@@ -142,7 +162,7 @@ class Rule(Audience):
         """The rule as gpuradar.yaml would write it, with its defaults filled in."""
         unused = {name for name, kinds in _ONLY_FOR.items() if self.when not in kinds}
         written = self.model_dump(mode="json", exclude_none=True) | {"cooldown": _written(self.quiet_for)}
-        order = ("name", "when", "match", *_ONLY_FOR, *Audience.model_fields)
+        order = ("name", "when", "match", *_ONLY_FOR, *QuietAudience.model_fields)
         return {name: written[name] for name in order if name in written and name not in unused}
 
 

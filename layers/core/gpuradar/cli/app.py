@@ -31,6 +31,7 @@ COMMANDS = {
         "query": "List offers, cheapest first: gpuradar query a100 spot us\n\n"
         "--sort takes price, price-per-gpu, gpu, gpu-count, gpu-memory, cpu, memory, provider or region.",
         "history": "Chart the lowest price per GPU among the matching offers: gpuradar history a100 spot --since 30d",
+        "digest": "Sum up a week: best prices, the largest moves, stock and failing clouds: gpuradar digest a100 h100",
         "diff": "Show what changed between two versions, by default the last two.",
         "versions": "List the catalog's versions, oldest first.",
         "export": "Write the catalog for gpuhunt, dstack or SkyPilot, or as CSV or JSON.",

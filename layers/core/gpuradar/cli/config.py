@@ -130,6 +130,7 @@ def _settings(config: Config) -> dict[str, Any]:
     """The configuration with its defaults filled in, as data that is valid as gpuradar.yaml."""
     written = config.model_dump(mode="json", exclude_none=True)
     written["rules"] = [rule.settings() for rule in config.rules]
+    written["digests"] = [digest.settings() for digest in config.digests]
     written["providers"] = {
         name: config.provider(name)
         .model_copy(update={"every": config.every(name)})
@@ -137,4 +138,4 @@ def _settings(config: Config) -> dict[str, Any]:
         for name in PROVIDERS
         if name in config.providers or not PROVIDERS[name].keys
     }
-    return {name: value for name, value in written.items() if value != {}}
+    return {name: value for name, value in written.items() if value != {} and (value or name != "digests")}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from gpuradar.alerts.rules import WATCH_PREFIX, Audience
+from gpuradar.alerts.rules import WATCH_PREFIX, Audience, Digest, Rule
 from gpuradar.config.model import Config, known_provider
 from gpuradar.inputs.documents import Document, parse_yaml
 from gpuradar.inputs.spelling import did_you_mean
@@ -33,22 +34,28 @@ def parse(text: str, name: str) -> Config:
         for option, owner in _ONLY_FOR.items():
             if getattr(settings, option) is not None and provider != owner:
                 raise document.error(("providers", provider, option), f"only {owner} has this setting")
-    names: set[str] = set()
-    for index, rule in enumerate(config.rules):
-        if rule.name in names:
-            raise document.error(("rules", index, "name"), f"another rule is already called {rule.name!r}")
-        if rule.name.startswith(WATCH_PREFIX):
-            raise document.error(("rules", index, "name"), f"names that start with {WATCH_PREFIX} are for /gpu")
-        names.add(rule.name)
-        _check_audience(document, config, rule, ("rules", index))
-        for key in ("provider", "exclude_provider"):
-            try:
-                for provider in getattr(rule.match, key) or ():
-                    known_provider(provider)
-            except ValueError as error:
-                raise document.error(("rules", index, "match", key), str(error)) from None
+    _check_each(document, config, config.rules, "rule")
+    _check_each(document, config, config.digests, "digest")
     _check_audience(document, config, config.health, ("health",))
     return config
+
+
+def _check_each(document: Document, config: Config, entries: Sequence[Rule | Digest], noun: str) -> None:
+    names: set[str] = set()
+    for index, entry in enumerate(entries):
+        path = (f"{noun}s", index)
+        if entry.name in names:
+            raise document.error((*path, "name"), f"another {noun} is already called {entry.name!r}")
+        if entry.name.startswith(WATCH_PREFIX):
+            raise document.error((*path, "name"), f"names that start with {WATCH_PREFIX} are for /gpu")
+        names.add(entry.name)
+        _check_audience(document, config, entry, path)
+        for key in ("provider", "exclude_provider"):
+            try:
+                for provider in getattr(entry.match, key) or ():
+                    known_provider(provider)
+            except ValueError as error:
+                raise document.error((*path, "match", key), str(error)) from None
 
 
 def _check_audience(document: Document, config: Config, audience: Audience, path: tuple[str | int, ...]) -> None:

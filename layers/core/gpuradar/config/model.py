@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from datetime import timedelta
+from datetime import UTC, timedelta, tzinfo
 from decimal import Decimal
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from gpuradar.alerts.match import Words, known_gpu, one_of, words
-from gpuradar.alerts.rules import Audience, Duration, Rule, default_rule
+from gpuradar.alerts.rules import Digest, Duration, QuietAudience, Rule, default_rule
+from gpuradar.alerts.week import QuietHours
 from gpuradar.catalog.exports import published
-from gpuradar.inputs import values
+from gpuradar.inputs import values, weekly
 from gpuradar.notify.settings import DestinationSettings, SlackSettings
 from gpuradar.providers.registry import PROVIDERS
 
 MOST_RULES = 1000
+MOST_DIGESTS = 50
 SHORTEST_INTERVAL = timedelta(minutes=1)
 
 known_provider = one_of(PROVIDERS, "provider")
@@ -84,11 +87,14 @@ class Retention(BaseModel):
 class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    timezone: Annotated[str, BeforeValidator(weekly.zone_name)] = "UTC"
+    quiet_hours: QuietHours | None = None  # for the rules and health alerts that have none of their own
     providers: dict[Annotated[str, BeforeValidator(lambda name: known_provider(str(name)))], ProviderSettings] = {}
     exchange_rates: dict[Annotated[str, BeforeValidator(_currency)], Rate] = {}
     destinations: dict[Annotated[str, Field(min_length=1, max_length=100)], DestinationSettings] = {}
     rules: tuple[Rule, ...] = Field(default_factory=lambda: (default_rule(),), max_length=MOST_RULES)
-    health: Audience = Audience()
+    digests: tuple[Digest, ...] = Field(default=(), max_length=MOST_DIGESTS)
+    health: QuietAudience = QuietAudience()
     retention: Retention = Retention()
     watch: Switch = True
 
@@ -98,6 +104,10 @@ class Config(BaseModel):
         if not isinstance(value, dict):
             return value
         return {key: item for key, item in value.items() if item is not None or key not in cls.model_fields}
+
+    @property
+    def zone(self) -> tzinfo:
+        return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
 
     def provider(self, name: str) -> ProviderSettings:
         return self.providers.get(name) or ProviderSettings()

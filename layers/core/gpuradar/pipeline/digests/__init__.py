@@ -1,13 +1,5 @@
 """Messages that go out by the calendar."""
 
-from gpuradar.pipeline.needs import Stores
+from gpuradar.pipeline.digests.step import is_due, queue_due
 
-
-def queue_due(deployment: Stores) -> int:
-    """The number of digests that were due, and are now queued."""
-    return 0
-
-
-def is_due(deployment: Stores) -> bool:
-    """Whether `queue_due` has anything to do."""
-    return False
+__all__ = ["is_due", "queue_due"]

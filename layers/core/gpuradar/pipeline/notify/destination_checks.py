@@ -49,7 +49,7 @@ def _targets(deployment: Connected) -> list[tuple[str, str | None]]:
     settings = config.all_destinations()
     used = [
         (name, audience.channel if settings[name].type == "slack" else None)
-        for audience in (*deployment.rules(), config.health)
+        for audience in (*deployment.rules(), *config.digests, config.health)
         for name in audience.to
     ]
     unused = [(name, None) for name in config.destinations if name not in dict(used)]
