@@ -28,6 +28,11 @@ UNDER = {"max_price_per_gpu": Decimal("2.5")}
             (words, {"gpu_name": ["h100"], **EIGHT})
             for words in ("8 x h100", "h100 x 8", "8 h100", "8 \u00d7 h100", "h100 8 x", "h100 8 gpus", "8-gpu h100")
         ),
+        *((words, {"gpu_name": ["a100"], **EIGHT}) for words in ("a100 x 8", "8*a100", "8 * a100")),
+        ("a100 80gb x 8", {"gpu_name": ["a100"], **EIGHT, **EIGHTY}),
+        ("h100 gb", {"gpu_name": ["h100"], "location": ["GB"]}),
+        ("4090 GB", {"gpu_name": ["4090"], "location": ["GB"]}),
+        ("A100:80 GB", {"gpu_name": ["A100"], **EIGHTY}),
         ("h100-8x", {"gpu_name": ["h100-8x"], **EIGHT}),
         ("4090 x 8", {"gpu_name": ["4090"], **EIGHT}),
         ("8 rtx 4090 under 2.5", {"gpu_name": ["rtx 4090"], **EIGHT, **UNDER}),
@@ -78,6 +83,7 @@ def test_the_caller_may_teach_it_other_names():
         *((words, "a count or a size") for words in ("a100:", "a100:many", "a100:0", "a100:-1", "a100:1/0")),
         *((words, "US dollars") for words in ("under", "under cheap", "under -1", "under 1,000", "under nan")),
         *((words, "'nvlink' is no part") for words in ("nvlink l4", "l4 nvlink", "h100-nvlink")),
+        *((words, "limits the price") for words in ("h100 under 8 gpus", "over 1 GPU")),
         ("h100-spot", "a word of its own"),
         *((words, "For India") for words in ("h100 in", "us,in,jp", "in or us")),
         ("no spot", "For Norway"),

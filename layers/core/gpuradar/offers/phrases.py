@@ -8,14 +8,16 @@ from gpuradar.offers.places import location
 LIMITS = dict.fromkeys(("under", "below", "<", "<="), "max") | dict.fromkeys(("over", "above", ">", ">="), "min")
 LONGEST_NAME = 5  # in words: RTX PRO 6000 Blackwell Server
 
-_SPACED = re.compile(r"\b(on(?= demand\b)|in(?= stock\b)|sold(?= out\b)) |(?<=\d) (?=gi?b\b)", re.IGNORECASE)
+# In `h100 gb` and `4090 gb` the number is no size, so that is Great Britain.
+_SPACED = re.compile(r"\b(on(?= demand\b)|in(?= stock\b)|sold(?= out\b)|\d{1,3}(?= gi?b\b)) ", re.IGNORECASE)
+_TIMES = re.compile(r"(?<![^\s,])(\d{1,3}) ?\* ?(?=[a-z])", re.IGNORECASE)  # no region starts with a number
 _HOW_MANY = re.compile(r"(\d{1,3}(?:\.\d+)?(?:/[1-9]\d?)?\+?)(-?gpus?)?")  # 4090 is a model
 _PLACE_LABELS = ("not:", "location:")
 
 
 def split(text: str) -> list[str]:
     """The words, which spaces and commas divide."""
-    text = _SPACED.sub(r"\1", " ".join(text.replace("\u00d7", "x").split()))
+    text = _TIMES.sub(r"\1 x ", _SPACED.sub(r"\1", " ".join(text.replace("\u00d7", "x").split())))
     words: list[str] = []
     for word in re.sub(r"[<>]=?", r" \g<0> ", text).split():
         if words and words[-1].lower() in LIMITS:  # under 2,50
@@ -50,6 +52,8 @@ def take_name(rest: list[str]) -> str:
     label = next((label for label in _PLACE_LABELS if first.startswith(label)), "")
     best = stated(first)
     for end in range(2, min(len(rest), LONGEST_NAME) + 1):
+        if rest[end - 1].lower() == "x" and take_count(rest[end - 1 :]):  # `a100 x 8`, although there is an A100X
+            break
         if location(" ".join(rest[:end])[len(label) :]):
             length = end
         card = None if ":" in "".join(rest[: end - 1]) else stated(_before_colon(rest[:end]))

@@ -149,6 +149,8 @@ class _Reading:
         elif low in _PREPOSITIONS:
             self._preposition(rest.pop(0), rest)
         elif side := phrases.LIMITS.get(low):
+            if "".join(rest[1:2]).isdigit() and "".join(rest[2:3]).lower() in ("gpu", "gpus"):
+                raise WordError(f"{word!r} limits the price. For a number of GPUs, write 8x, 8+x or A100:2..4.")
             self._price(word, side, "".join(rest[1:2]))
             del rest[:2]
         else:
