@@ -10,7 +10,7 @@ from gpuradar.pipeline import diff
 from gpuradar.pipeline.collect import quiet
 from gpuradar.pipeline.publish import publish
 from tests.support.offers import gpu
-from tests.support.pipeline import collect_once, deployment, listing, queued
+from tests.support.pipeline import collect_once, deployment, listing, queued, reconfigured
 
 OTHER = gpu(region="other", spot=False)
 FAILS, MISSING = listing(OTHER, failed=[gpu().region]), [OTHER, gpu(instance_name="other")]
@@ -58,6 +58,17 @@ CASES = [
 )
 def test_a_wild_reading_that_lasts_one_collection_is_no_peak_and_hides_no_drop(tmp_path, script, readings, told):
     assert falls(deployment(tmp_path), script, readings) == told
+
+
+@pytest.mark.parametrize(("later", "told"), [([30, 30, 24], [(3, 30, 24)]), ([3000, 1000], [(2, 3000, 1000)])])
+def test_a_rule_that_begins_during_a_glitch_takes_it_for_no_peak(tmp_path, script, later, told):
+    falls(live := deployment(tmp_path, {"rules": []}), script, [30])
+    assert falls(reconfigured(live, {}), script, [3000, *later]) == told
+
+
+def test_a_brief_return_to_a_peak_that_was_never_told_is_still_a_peak(tmp_path, script):
+    live = deployment(tmp_path, {"rules": [{"name": "drops", "match": {"spot": True, "max_price": 10}}]})
+    assert falls(live, script, [30, 12, 30, 9]) == [(3, 30, 9)]
 
 
 def test_the_price_after_a_glitch_is_published_at_once(tmp_path, script):

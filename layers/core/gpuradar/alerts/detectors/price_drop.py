@@ -60,14 +60,22 @@ def _advanced(last: dict[str, Any], change: Change, now: float, window_start: fl
     ]
     if not change.is_repriced:
         return {"peaks": peaks, "fired": fired} | ({"wild": True} if "wild" in last else {})
-    if before and not (change.glitch and "wild" in last):
+    if before and not _ends_a_glitch(last, change):
         peaks = [*_above(peaks, before.billed_price), [str(before.billed_price), now]]
     if after is None or not peaks:
         return {"peaks": peaks, "fired": fired}
     # A return to the peak of the last alert is no glitch. Until a wild price is borne out, it displaces no peak.
     if is_wild(after.billed_price, max(map(Decimal, [peaks[0][0], *(fired or ())[2:]]))):
         return {"peaks": peaks, "fired": fired, "wild": True}
-    return {"peaks": _above(peaks, after.billed_price), "fired": fired}
+    leapt = before and is_wild(after.billed_price, before.billed_price)  # the entry stays, to show that this was seen
+    return {"peaks": peaks if leapt else _above(peaks, after.billed_price), "fired": fired}
+
+
+def _ends_a_glitch(last: dict[str, Any], change: Change) -> bool:
+    """Whether the price that ends was never in force. A rule that began during it has no entry marked `wild`."""
+    before, after = change.before, change.after
+    collapsed = before is not None and (after is None or is_wild(before.billed_price, after.billed_price))
+    return change.glitch and ("wild" in last or (collapsed and not last))
 
 
 def _above(peaks: Peaks, price: Decimal) -> Peaks:
