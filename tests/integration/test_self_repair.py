@@ -3,6 +3,7 @@
 import io
 import os
 import zipfile
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -11,7 +12,9 @@ from gpuradar.catalog import layout
 from gpuradar.catalog.exports.gpuhunt import NAMES
 from gpuradar.catalog.reader import Catalog
 from gpuradar.repair import whole
+from gpuradar.store.sqlite import SqliteTable
 from tests.support.damage import HARMS, Radar
+from tests.support.pipeline import deployment
 
 EVERY = bool(os.environ.get("ALL_FAULTS"))
 # Damage that no run meets or minds, and files that a sound store may lack.
@@ -66,6 +69,22 @@ def test_kinds_that_are_damaged_together_are_mended_with_one_health_alert(storag
     for size in [len(kinds), *[2, 3, 5, 8] * (12 if EVERY else 2)][: None if storage or EVERY else 1]:
         harms = {kind: dice.choice(list(HARMS)) for kind in dice.sample(kinds, size)}
         assert len(survives(fresh(), harms)) <= 1, harms
+
+
+@pytest.mark.parametrize("mended_by", ["a run", "repair", "repair, with a new table"])
+@pytest.mark.parametrize(("readings", "told"), [(1, []), (2, [("drops", "us-west-2", 40, 10)])])
+def test_after_damage_a_glitch_is_still_told_apart_from_a_drop(tmp_path, script, mended_by, readings, told):
+    radar = Radar(deployment(tmp_path, {"rules": [{"name": "drops"}]}), script)
+    for west in [10, *[40] * readings]:
+        radar.run(10, west)
+    radar.harm(radar.keys("state/collect/"), "cut")
+    if "table" in mended_by:
+        radar = Radar(replace(radar.live, table=SqliteTable(tmp_path / "new.sqlite")), script)
+    if "repair" in mended_by:
+        whole.repair(radar.live)
+    radar.run(10, 10)
+    radar.run(10, 10)
+    assert radar.news() == told
 
 
 @pytest.mark.parametrize("how", HARMS if EVERY else ["deleted"])

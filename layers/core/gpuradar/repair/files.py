@@ -11,7 +11,7 @@ from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import File
 from gpuradar.catalog.source import Source
 from gpuradar.catalog.versions import intact, newest_first
-from gpuradar.pipeline.collect.carryover import load_carryover
+from gpuradar.pipeline.collect.carryover import load_carryover, start_anew
 from gpuradar.pipeline.damage import Finding, lost_body, of_file
 from gpuradar.pipeline.needs import Stores
 from gpuradar.state.heads import Head, read_heads
@@ -46,7 +46,7 @@ def offer_files(deployment: Stores, *, earlier: bool) -> Iterator[Finding]:
 def carryovers(deployment: Stores) -> Iterator[Finding]:
     for head in read_heads(deployment.table).values():
         if finding := load_carryover(deployment.blobs, head)[1]:
-            yield replace(finding, mend=partial(_drop_carryover, deployment, head))
+            yield replace(finding, mend=partial(_replace_carryover, deployment, head))
 
 
 def bodies(deployment: Stores) -> Iterator[Finding]:
@@ -85,6 +85,6 @@ def _is_intact(deployment: Stores, file: File) -> bool:
     return True
 
 
-def _drop_carryover(deployment: Stores, head: Head) -> None:
-    deployment.table.commit(head.model_copy(update={"memory": None}).put())
+def _replace_carryover(deployment: Stores, head: Head) -> None:
+    deployment.table.commit(head.model_copy(update={"memory": start_anew(deployment.blobs, head)}).put())
     deployment.blobs.delete(str(head.memory))

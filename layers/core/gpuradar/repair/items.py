@@ -9,10 +9,12 @@ from functools import partial
 
 from gpuradar.alerts.rules import rules_digest
 from gpuradar.alerts.steps import changes_between, snapshot
+from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import read_file
 from gpuradar.catalog.manifest import Entry
 from gpuradar.offers.offer import Offer
+from gpuradar.pipeline.collect.carryover import start_anew
 from gpuradar.pipeline.damage import CORRUPT, MISSING, Finding
 from gpuradar.pipeline.diff.checks import rebuild_at
 from gpuradar.pipeline.diff.cursors import FAMILIES, rules_of
@@ -99,7 +101,17 @@ def _rebuild_head(deployment: Stores, name: str, entry: Entry) -> None:
         scope=deployment.config.provider(name).regions,
         revision=read_head(deployment.table, name).revision,
     )
+    last_read = {"last_success": _last_success(deployment, name) or then}
+    head.memory = start_anew(deployment.blobs, head.model_copy(update=last_read))
     deployment.table.commit(head.put())
+
+
+def _last_success(deployment: Stores, name: str) -> datetime | None:
+    """As status.json has it, since a collection that changed nothing left no version."""
+    with suppress(LookupError, TypeError, ValueError):
+        status = json.loads(deployment.blobs.get(layout.STATUS) or b"")
+        return datetime.fromisoformat(status["providers"][name]["last_success"])
+    return None
 
 
 def _rebuild_rules(deployment: Stores, name: str, family: str, version: str, *, keep: bool) -> None:
