@@ -1,6 +1,6 @@
 """Builds a Lambda layer for `sam build`: build_layer.py core|cloud-sdks FOLDER.
 
-It fetches Lambda's own wheels and compiles nothing native, so any Python with pip will do, on Linux or macOS.
+It fetches Lambda's own wheels and compiles nothing native, so any Python with pip will do, on any system.
 With GPURADAR_BUILD_FOR set to an interpreter, it builds for that one instead, as an emulator needs.
 """
 

@@ -1,5 +1,7 @@
-# `sam build` runs this in a copy of the folder, so the script is found from the path of this file.
-PYTHON ?= python3
+# For `sam build`. One Python call, since Windows has no POSIX shell.
+PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
+# SAM runs this in a copy of the folder. The project is found from this file's path, which may have spaces.
+PROJECT := $(subst /layers/core/Makefile,,$(subst \,/,$(strip $(MAKEFILE_LIST))))
 
 build-CoreLayer:
-	$(PYTHON) "$$(dirname "$(strip $(MAKEFILE_LIST))")/../../scripts/build_layer.py" core "$(ARTIFACTS_DIR)"
+	$(PYTHON) "$(PROJECT)/scripts/build_layer.py" core "$(ARTIFACTS_DIR)"
