@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from gpuradar.offers.offer import Offer
 Snapshot = Mapping[str, Offer]  # by key
 # By offer key, JSON values only. An entry's `held` is the time at which it has to be looked at again.
 State = dict[str, dict[str, Any]]
+
+PRESUMED_READ = timedelta(hours=13)  # two collections of the slowest large cloud
 
 
 class Change(NamedTuple):
@@ -44,6 +46,11 @@ class Change(NamedTuple):
         return self.is_repriced or (self.before or self.offer).availability != self.offer.availability
 
 
+def presumed_reading(offer: Offer, after: datetime) -> datetime:
+    """The time by which an offer has been read again, where there is no record of its readings."""
+    return after + PRESUMED_READ
+
+
 @dataclass(frozen=True)
 class Step:
     """One provider at one time."""
@@ -52,8 +59,18 @@ class Step:
     changes: Sequence[Change]
     offers: Snapshot  # after the changes
     elsewhere: Callable[[], Iterable[Offer]] = tuple  # the other providers' offers, read only if needed
+    # When an offer was read again after a time or, if it has yet to be, when to ask again.
+    next_reading: Callable[[Offer, datetime], datetime] = presumed_reading
     # What is worked out from the step alone, kept for the next rule. `replace` starts a new one.
     memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def undone(self) -> Step:
+        """The offers that this step leads away from, as a step in which nothing changes."""
+        if "undone" not in self.memo:
+            before = {**self.offers, **{change.key: change.before for change in self.changes}}
+            self.memo["undone"] = Step(self.time, [], {key: offer for key, offer in before.items() if offer})
+        undone: Step = self.memo["undone"]
+        return undone
 
     def market(self) -> list[Offer]:
         """Everything, on any cloud, that is not known to be sold out."""

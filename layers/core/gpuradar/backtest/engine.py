@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from math import inf
@@ -9,20 +10,45 @@ from math import inf
 from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.compose import compose
 from gpuradar.alerts.detectors import detect, next_wake
-from gpuradar.alerts.rules import Rule
-from gpuradar.alerts.steps import State, Step
+from gpuradar.alerts.rules import MARKET_KINDS, Rule
+from gpuradar.alerts.steps import Firing, State, Step, snapshot
 from gpuradar.catalog.layout import new_version
+from gpuradar.pipeline.diff.market_past import Replay
 
 
-def backtest(rules: Sequence[Rule], steps: Iterable[tuple[str, Step]]) -> Iterator[Alert]:
-    """An alert for each rule, provider and step that fires. `steps` are each a provider's, oldest first."""
+def backtest(rules: Sequence[Rule], steps: Iterable[tuple[str, Step]], *, versions: bool = False) -> Iterator[Alert]:
+    """An alert for each rule, provider and step that fires. `steps` are each a provider's, oldest first.
+
+    `versions` says that they are a catalog's, which lists every provider that is on in each of its versions.
+    """
     states: dict[tuple[str, str], State] = {}
     wakes: dict[tuple[str, str], float] = {}
+    markets = [Replay(rule, versions=versions) for rule in rules if rule.when in MARKET_KINDS]
+    # A step is valid only until the next, so a run's alerts are made after each of its steps, and the last ones count.
+    pending: list[Alert] = []
     for provider, step in steps:
+        if markets and markets[0].starts_a_run(provider, step):
+            yield from pending
+        for market in markets:
+            market.take(provider, step)
+        pending = [alert for market in markets for alert in _market_alerts(market, step)]
         for rule in rules:
             key = rule.name, provider
-            if (step.changes or wakes.get(key, inf) <= step.time.timestamp()) and rule.covers(provider):
+            is_due = step.changes or wakes.get(key, inf) <= step.time.timestamp()
+            if is_due and rule.when not in MARKET_KINDS and rule.covers(provider):
                 states[key], firings = detect(rule, states.get(key, {}), step)
                 wakes[key] = next_wake(states[key]) or inf
                 if firings:
                     yield from compose(partial(new_version, step.time), rule, firings, step)
+    yield from pending
+
+
+def _market_alerts(market: Replay, step: Step) -> Iterator[Alert]:
+    by_provider: dict[str, list[Firing]] = defaultdict(list)
+    for firing in market.prices.news(market.time):
+        by_provider[firing.offer.provider].append(firing)
+    for provider, firings in by_provider.items():
+        offers = [*step.offers.values(), *step.elsewhere()]
+        own, others = ([offer for offer in offers if (offer.provider == provider) == side] for side in (True, False))
+        shown = Step(market.time, [], snapshot(own), others.copy)
+        yield from compose(partial(new_version, market.time), market.prices.rule, firings, shown)

@@ -12,6 +12,7 @@ from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.rules import Rule
 from gpuradar.backtest import engine
 from gpuradar.backtest.history_csv import read_history
+from gpuradar.backtest.rereading import with_rereading
 from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
@@ -23,7 +24,7 @@ from gpuradar.config.loader import find_file
 from gpuradar.errors import InputError
 from gpuradar.inputs.values import moment
 from gpuradar.notify.text import plain
-from gpuradar.pipeline.diff.past import from_catalog, from_readings
+from gpuradar.pipeline.diff.past import from_catalog
 from gpuradar.wording import counted
 
 WEEK = timedelta(weeks=1)
@@ -44,7 +45,7 @@ def backtest(
     start = moment(since, utcnow()) if since else None
     if history:
         readings = read_history(history)
-        times, steps = [readings.first, readings.last], from_readings(readings)
+        times, steps = [readings.first, readings.last], with_rereading(readings)
     else:
         blobs = reader(store, stack)
         listed = Catalog(blobs).versions()
@@ -55,7 +56,8 @@ def backtest(
     if not times or (start and times[-1] < start):
         raise InputError(f"{history or 'the store'} has no readings" + (f" since {since}" if since else ""))
     first = max(start, times[0]) if start else times[0]
-    alerts = (alert for alert in engine.backtest(rules, steps) if not start or alert.seen_at >= start)
+    fired = engine.backtest(rules, steps, versions=not history)
+    alerts = (alert for alert in fired if not start or alert.seen_at >= start)
 
     if as_json:
         print_json_list(row for alert in alerts for row in _rows(alert))

@@ -16,14 +16,17 @@ from gpuradar.catalog.manifest import Entry
 from gpuradar.offers.offer import Offer
 from gpuradar.pipeline.collect.carryover import start_anew
 from gpuradar.pipeline.damage import CORRUPT, MISSING, Finding
+from gpuradar.pipeline.diff import market
 from gpuradar.pipeline.diff.checks import rebuild_at
+from gpuradar.pipeline.diff.clouds import current_versions
 from gpuradar.pipeline.diff.cursors import FAMILIES, rules_of
+from gpuradar.pipeline.diff.market_state import lost_cursor
 from gpuradar.pipeline.lost_heads import published_entries
 from gpuradar.pipeline.needs import Stores
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state import inventory, marks
-from gpuradar.state.cursors import Cursor, Cursors, cursor_key
-from gpuradar.state.diffs import Diffed, read_diffed
+from gpuradar.state.cursors import MARKET, Cursor, Cursors, cursor_key, market_cursors
+from gpuradar.state.diffs import Compared, Diffed, read_compared, read_diffed
 from gpuradar.state.heads import Head, Health, read_head, read_heads
 from gpuradar.state.offers import copied_version, copy_version, read_offers
 from gpuradar.state.versions import read_log
@@ -32,7 +35,7 @@ REBUILT = "It was rebuilt from the catalog."
 
 
 def unreadable(deployment: Stores) -> Iterator[Finding]:
-    for item in inventory.unreadable(deployment.table, PROVIDERS, FAMILIES):
+    for item in inventory.unreadable(deployment.table, [*PROVIDERS, MARKET], FAMILIES):
         yield Finding(
             f"table/{item.name}".replace(":", "_"),
             CORRUPT,
@@ -60,6 +63,20 @@ def lost(deployment: Stores) -> Iterator[Finding]:
     for name, head in read_heads(deployment.table).items():
         if head.entry and name not in gone:
             yield from _lost_progress(deployment, name, head.entry)
+    yield from _lost_market(deployment, with_heads=bool(gone))
+
+
+def _lost_market(deployment: Stores, *, with_heads: bool) -> Iterator[Finding]:
+    """The market rules that have lost their cursor, or whose cursor is older than heads that were rebuilt."""
+    table, rules = deployment.table, market.rules_of(deployment)
+    mark, known = read_compared(table), market_cursors(table).read_all()
+    if with_heads:
+        versions = current_versions(deployment.config, read_heads(table), rules)
+        mark = Compared(versions=versions, rules=rules_digest(rules))
+    for rule in rules if mark.versions and mark.rules == rules_digest(rules) else ():
+        cursor = known.get(cursor_key(rule))
+        if cursor is None or (with_heads and not (cursor.versions or {}).items() <= mark.versions.items()):
+            yield lost_cursor(deployment, rule, mark, cursor)
 
 
 def _lost_progress(deployment: Stores, name: str, entry: Entry) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from gpuradar.clock import is_future
 from gpuradar.store.table import Delete, Item, Put, Table, reading
 
 KEEP_RETIRED = timedelta(days=90)
+MARKET = "market"  # in place of a provider, for the rules that look at all of them
 
 
 class Cursor(BaseModel):
@@ -21,6 +22,7 @@ class Cursor(BaseModel):
     wake: float | None = None
     time: float | None = None  # of its last step
     since: str | None = None  # the version that the rule first saw, from which a lost state is rebuilt
+    versions: dict[str, str] | None = None  # of a market rule, by provider; `version` is then the newest
     retired: bool = False  # its rule was taken out of the configuration
     revision: str | None = Field(default=None, exclude=True)
 
@@ -44,10 +46,15 @@ class Cursors:
 
     def put(self, key: str, cursor: Cursor, expect: str | None, now: datetime) -> Put:
         expires = (now + KEEP_RETIRED).timestamp() if cursor.retired else None
-        return Put(self._partition, key, cursor.model_dump(), expect, expires)
+        data = cursor.model_dump(exclude={"versions"} if cursor.versions is None else None)
+        return Put(self._partition, key, data, expect, expires)
 
     def delete(self, key: str, expect: str) -> Delete:
         return Delete(self._partition, key, expect)
+
+
+def market_cursors(table: Table) -> Cursors:
+    return Cursors(table, MARKET, "prices")
 
 
 def needs_step(wake: float | None, time: float | None, version: str | None, now: datetime) -> bool:

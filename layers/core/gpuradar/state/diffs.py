@@ -8,10 +8,11 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from gpuradar.alerts.rules import Rule, rules_digest
-from gpuradar.state.cursors import needs_step
+from gpuradar.state.cursors import MARKET, needs_step
 from gpuradar.store.table import Put, Table, reading
 
 DIFFS = "diffs"
+COMPARED = f"{MARKET}#prices"
 
 
 class Diffed(BaseModel):
@@ -27,6 +28,29 @@ class Diffed(BaseModel):
 
     def put(self, provider: str, family: str) -> Put:
         return Put(DIFFS, f"{provider}#{family}", self.model_dump(), self.revision)
+
+
+class Compared(BaseModel):
+    """How far the market rules as a whole have got. The first release can read it as one more `Diffed`."""
+
+    versions: dict[str, str] = {}  # by provider: the one that every rule has reached
+    rules: str = rules_digest([])
+    wake: float | None = None
+    time: float | None = None
+    revision: str | None = Field(default=None, exclude=True)
+
+    def is_behind(self, versions: dict[str, str], rules: list[Rule], now: datetime) -> bool:
+        due = needs_step(self.wake, self.time, None, now)
+        return self.versions != versions or due or self.rules != rules_digest(rules)
+
+    def put(self) -> Put:
+        return Put(DIFFS, COMPARED, self.model_dump(), self.revision)
+
+
+def read_compared(table: Table) -> Compared:
+    item = table.get(DIFFS, COMPARED)
+    with reading(DIFFS):
+        return Compared(**item.data, revision=item.revision) if item else Compared()
 
 
 def read_diffed(table: Table) -> defaultdict[tuple[str, ...], Diffed]:

@@ -23,7 +23,7 @@ def unreadable(table: Table, providers: Iterable[str], families: Iterable[str]) 
     """The items that would stop a step. A watch or a mute that cannot be read stops none."""
     readers: dict[str, Callable[[dict[str, Any]], object]] = {
         heads.HEADS: lambda data: heads.Head.model_validate(data).version,
-        diffs.DIFFS: diffs.Diffed.model_validate,
+        diffs.DIFFS: lambda data: (diffs.Compared if "versions" in data else diffs.Diffed).model_validate(data),
         leases.LEASES: Claim.model_validate,
         damage.DAMAGE: damage.Damage.model_validate,
         marks.PUBLISHED[0]: _mark,

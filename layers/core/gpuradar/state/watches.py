@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
@@ -36,7 +37,7 @@ class WatchRule(Rule):
         def essence(rule: Rule) -> object:
             given = rule.match.given().items()
             match = {name: set(map(str.lower, value)) if isinstance(value, tuple) else value for name, value in given}
-            return rule.when, rule.min_drop, match
+            return rule.when, rule.min_drop, rule.min_rise, match
 
         return essence(self) == essence(other)
 
@@ -70,6 +71,11 @@ def rules(table: Table) -> list[WatchRule]:
     for name in (one.name for one in found if one.watch is None):
         log.warning("the watch %r cannot be read and is skipped: `gpuradar config unwatch` removes it", name)
     return [one.watch.rule for one in found if one.watch]
+
+
+def added(table: Table, name: str) -> datetime | None:
+    item = table.get(WATCHES, name)
+    return watch.added if item and (watch := _watch(item)) else None
 
 
 def exists(table: Table, name: str) -> bool:

@@ -1,15 +1,19 @@
-"""The detectors: pure functions from a rule's state and one step to its next state and what fired."""
+"""The detectors: pure functions from a rule's state and one step to its next state and what fired.
+
+A market rule takes the steps of all providers, so `best_price` is called by itself.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from gpuradar.alerts.detectors import flapping, levels, new_offer, price_drop
+from gpuradar.alerts.detectors import flapping, levels, new_offer, price_drop, price_rise
 from gpuradar.alerts.rules import PRICE_KINDS, Rule
 from gpuradar.alerts.steps import Change, Firing, State, Step, rule_watches
 
 _DETECTORS = {
     "price_drop": price_drop.detect,
+    "price_rise": price_rise.detect,
     "price_below": levels.detect,
     "in_stock": levels.detect,
     "sold_out": levels.detect,

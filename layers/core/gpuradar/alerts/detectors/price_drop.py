@@ -16,6 +16,7 @@ from gpuradar.alerts.steps import Change, Firing, State, Step, at_todays_rate, i
 from gpuradar.offers.offer import Offer, is_wild, unit_price
 
 RECOVERED = Decimal("0.75")  # of a fall: a price that has won back this much is near its old peak
+NOISE = Decimal("1e-20")  # left by a division, as by three GPUs
 
 Peaks = list[list[Any]]  # highest and oldest first
 
@@ -34,8 +35,12 @@ def detect(rule: Rule, state: State, changes: list[Change], step: Step) -> tuple
             last = {}
         entry = _advanced(last, change, now, window_start)
         peaks, fired = entry["peaks"], entry["fired"]
-        if offer and peaks and _fell(offer.billed_price, peaks[0][0], rule) and rule.matches(offer):
-            if fired and is_cooling(fired[0], now, quiet) and _is_told(offer, peaks[0][0], fired, rule):
+        if offer and peaks and fell(offer.billed_price, Decimal(peaks[0][0]), rule) and rule.matches(offer):
+            if (
+                fired
+                and is_cooling(fired[0], now, quiet)
+                and is_told(rule, offer.billed_price, *map(Decimal, [peaks[0][0], *fired[1:]]))
+            ):
                 entry["held"] = fired[0] + quiet
             elif is_near_best(offer):
                 old_price = at_todays_rate(Decimal(peaks[0][0]), offer)
@@ -85,18 +90,17 @@ def _above(peaks: Peaks, price: Decimal) -> Peaks:
     return peaks[:count]
 
 
-def _fell(price: Decimal, old: str, rule: Rule) -> bool:
-    return price < Decimal(old) and price <= Decimal(old) * (1 - rule.min_drop)
+def fell(price: Decimal, old: Decimal, rule: Rule) -> bool:
+    return price < old and price <= old * (1 - rule.min_drop) + NOISE
 
 
-def _is_told(offer: Offer, peak: str, fired: list[Any], rule: Rule) -> bool:
-    """Whether the last alert stands for this fall too: the price is not much lower, and had not recovered."""
-    _, low, *old_peak = fired  # the first release kept no peak
-    recovered = any(
-        not _fell(Decimal(peak), old, rule) or Decimal(peak) - Decimal(low) >= (Decimal(old) - Decimal(low)) * RECOVERED
-        for old in old_peak
-    )
-    return not recovered and not _fell(offer.billed_price, low, rule)
+def is_told(rule: Rule, price: Decimal, peak: Decimal, told: Decimal, told_peak: Decimal | None = None) -> bool:
+    """Whether the last alert stands for this fall too: the price is not much lower, and had not recovered.
+
+    The first release kept no `told_peak`.
+    """
+    recovered = told_peak and (not fell(peak, told_peak, rule) or peak - told >= (told_peak - told) * RECOVERED)
+    return not recovered and not fell(price, told, rule)
 
 
 def _near_best(rule: Rule, step: Step) -> Callable[[Offer], bool]:

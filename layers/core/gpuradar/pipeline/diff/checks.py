@@ -2,30 +2,26 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 from gpuradar.alerts.detectors import next_wake
-from gpuradar.alerts.rules import Rule
+from gpuradar.alerts.rules import MARKET_KINDS, Rule
 from gpuradar.catalog import layout
 from gpuradar.pipeline.damage import Finding, of_file
-from gpuradar.pipeline.diff.cursors import FAMILIES, rules_of
+from gpuradar.pipeline.diff import market_state
+from gpuradar.pipeline.diff.cursors import FAMILIES, rebuilt_text, require_unmoved, rules_of, state_folder
 from gpuradar.pipeline.diff.rebuild import is_usable, rebuilt
 from gpuradar.pipeline.needs import Stores
-from gpuradar.state.cursors import Cursor, Cursors, cursor_key
+from gpuradar.state.cursors import Cursor, Cursors, cursor_key, market_cursors
 from gpuradar.state.diffs import read_diffed
 from gpuradar.state.heads import read_heads
 from gpuradar.store import documents
 from gpuradar.store.errors import ConflictError
 
+__all__ = ["rebuild_at", "rebuilt_text", "require_unmoved", "rule_states", "state_folder"]
+
 THREADS = 8
-
-
-def state_folder(provider: str) -> str:
-    return f"state/alerts/{provider}"
-
-
-def rebuilt_text(rule: Rule) -> str:
-    return f"The peaks and cooldowns of the rule {rule.name} were rebuilt from the catalog."
 
 
 def rule_states(deployment: Stores) -> Iterator[Finding]:
@@ -39,6 +35,11 @@ def rule_states(deployment: Stores) -> Iterator[Finding]:
                 with ThreadPoolExecutor(THREADS) as pool:
                     found = list(pool.map(partial(_check, deployment, cursors), stored))
                 yield from filter(None, found)
+    for rule in (rule for rule in rules if rule.when in MARKET_KINDS):
+        cursor = market_cursors(deployment.table).read(cursor_key(rule))
+        if cursor and market_state.load(deployment.blobs, rule, cursor) is None:
+            with suppress(ConflictError):
+                yield market_state.damaged(deployment, rule, cursor)
 
 
 def rebuild_at(deployment: Stores, cursors: Cursors, rule: Rule, cursor: Cursor) -> None:
@@ -54,13 +55,6 @@ def rebuild_at(deployment: Stores, cursors: Cursors, rule: Rule, cursor: Cursor)
     table.commit(*writes)
     if cursor.state:
         blobs.delete(cursor.state)
-
-
-def require_unmoved(cursors: Cursors, rule: Rule, cursor: Cursor) -> None:
-    """Raise ConflictError if another run has advanced the rule, which deletes its old state."""
-    stored = cursors.read(cursor_key(rule))
-    if stored is None or stored.revision != cursor.revision:
-        raise ConflictError(f"the rule {rule.name} was advanced by another run")
 
 
 def _check(deployment: Stores, cursors: Cursors, stored: tuple[Rule, Cursor]) -> Finding | None:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from gpuradar.alerts.rules import AVAILABILITY_KINDS, PRICE_KINDS, Rule
 from gpuradar.state.cursors import Cursor, Cursors, cursor_key
+from gpuradar.store.errors import ConflictError
 from gpuradar.store.table import ABSENT, Write
 
 FAMILIES = {"prices": PRICE_KINDS, "availability": AVAILABILITY_KINDS}  # the kinds of rule of each diff step
@@ -13,6 +14,21 @@ FAMILIES = {"prices": PRICE_KINDS, "availability": AVAILABILITY_KINDS}  # the ki
 
 def rules_of(rules: list[Rule], provider: str, family: str) -> list[Rule]:
     return [rule for rule in rules if rule.when in FAMILIES[family] and rule.covers(provider)]
+
+
+def state_folder(provider: str) -> str:
+    return f"state/alerts/{provider}"
+
+
+def rebuilt_text(rule: Rule) -> str:
+    return f"The peaks and cooldowns of the rule {rule.name} were rebuilt from the catalog."
+
+
+def require_unmoved(cursors: Cursors, rule: Rule, cursor: Cursor) -> None:
+    """Raise ConflictError if another run has advanced the rule, which deletes its old state."""
+    stored = cursors.read(cursor_key(rule))
+    if stored is None or stored.revision != cursor.revision:
+        raise ConflictError(f"the rule {rule.name} was advanced by another run")
 
 
 def reconcile(stored: Cursors, rules: list[Rule], now: datetime) -> dict[str, Cursor]:

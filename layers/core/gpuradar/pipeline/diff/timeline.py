@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
-from functools import cache, cached_property
+from datetime import UTC, datetime, timedelta
+from functools import cache, cached_property, partial
 
-from gpuradar.alerts.steps import Snapshot, Step, changes_between, first_look
+from gpuradar.alerts.steps import Change, Snapshot, Step, changes_between, first_look
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import File, read_file
@@ -29,16 +29,23 @@ log = logging.getLogger(__name__)
 # A long backlog is worked off over several ticks, which bounds the memory.
 MOST_STEPS = 12
 MOST_ROWS = 600_000  # in those steps' files together; only rules on CPU machines come near it
+COLLECTING = timedelta(minutes=5)  # from when a provider is due until it has been read
 
 Kinds = tuple[str, ...]
 
 
 class Timeline:
     def __init__(
-        self, blobs: BlobReader, table: Table, config: Config, provider: str, clock: Callable[[], datetime]
+        self,
+        blobs: BlobReader,
+        table: Table,
+        config: Config,
+        provider: str,
+        clock: Callable[[], datetime],
+        heads: Mapping[str, Head] | None = None,
     ) -> None:
         self._blobs, self._table, self._config, self._clock = blobs, table, config, clock
-        self._heads = read_heads(table)
+        self._heads = read_heads(table) if heads is None else heads
         self.head = self._heads.get(provider) or Head(provider=provider)
         self.version = self.head.version or ""
         self._files: dict[str, Mapping[str, File]] = {self.version: self.head.entry["files"] if self.head.entry else {}}
@@ -46,7 +53,7 @@ class Timeline:
         self._newest: dict[str, tuple[str, Offer]] = {}  # by key: the key and the offer as last read
         self.lost: set[str] = set()  # the paths of the files that could not be read
         self.trends = Trends(blobs, provider, config.retention.history)
-        self.steps_after = cache(self._steps_after)
+        self.versions_after = cache(self._versions_after)
 
     def now(self, last_step: float | None = None) -> datetime:
         """The clock's time, unless it has gone back and the store can tell that it is the one that is wrong."""
@@ -68,11 +75,16 @@ class Timeline:
 
     def still(self, version: str, kinds: Kinds) -> Step:
         """The newest version, or one that `first_after` gave, as a step in which nothing changes."""
-        return Step(self.time_of(version), [], self._offers(self._files[version], kinds), lambda: self._elsewhere)
+        return self._step(version, [], self._offers(self._files[version], kinds))
 
-    def _steps_after(self, version: str, kinds: Kinds) -> tuple[str, list[Step]]:
-        """The steps, and the version that they end at. A version whose file is lost is a part of the next step."""
-        steps: list[Step] = []
+    def steps_after(self, version: str, kinds: Kinds) -> tuple[str, list[Step]]:
+        """The version that the next steps end at, and those steps."""
+        steps = self.versions_after(version, kinds)
+        return max(steps, default=version), list(steps.values())
+
+    def _versions_after(self, version: str, kinds: Kinds) -> dict[str, Step]:
+        """The next steps, by the version that each ends at. A version whose file is lost is a part of the next step."""
+        steps: dict[str, Step] = {}
         rows, passed = 0, list[Logged]()
         for logged in self._log(version, MOST_STEPS):
             rows += sum(logged.files[kind]["rows"] for kind in kinds if kind in logged.files)
@@ -88,11 +100,23 @@ class Timeline:
                 changes = changes_between(self._offers(passed[0].before, kinds), after, quiet, glitches)
             except CatalogError:
                 changes = first_look(after)
-            steps.append(Step(self.time_of(logged.version), changes, after, lambda: self._elsewhere))
-            version, passed = logged.version, []
+            steps[logged.version], passed = self._step(logged.version, changes, after), []
         if not steps and version < self.version:  # the log has expired, after months without a run
-            return self.version, [self.still(self.version, kinds)]
-        return version, steps
+            return {self.version: self.still(self.version, kinds)}
+        return steps
+
+    def _step(self, version: str, changes: list[Change], offers: Snapshot) -> Step:
+        next_reading = partial(self._next_reading, version)
+        return Step(self.time_of(version), changes, offers, lambda: self._elsewhere, next_reading)
+
+    def _next_reading(self, version: str, offer: Offer, after: datetime) -> datetime:
+        """A collection that changes nothing leaves no version, so only the head can tell of it."""
+        now, every = self.now(), self._config.every(self.head.provider)
+        read = self.head.regions.get(offer.region, self.head).last_success
+        if version == self.version and read and read > after:
+            return after
+        expected = after + every + COLLECTING
+        return expected if expected > now else now + every
 
     def _log(self, after: str | None, limit: int) -> list[Logged]:
         found = read_log(self._table, self.head.provider, after, limit)

@@ -39,7 +39,7 @@ def bodies(outbox: Outbox, sent_since: datetime) -> set[str]:
 def rule_states(blobs: Blobs, table: Table) -> set[str]:
     found = _listed(blobs, "state/alerts/", rf"[^/]+/{_DOCUMENT}")
     for provider in {key.split("/")[2] for key in found}:
-        for family in FAMILIES:
+        for family in FAMILIES:  # a market rule's are filed like those of a provider named "market"
             found -= {cursor.state for cursor in Cursors(table, provider, family).read_all().values()}
     return found
 

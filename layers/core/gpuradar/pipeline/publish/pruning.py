@@ -28,7 +28,7 @@ from gpuradar.pipeline.diff.cursors import FAMILIES
 from gpuradar.pipeline.needs import Stores
 from gpuradar.pipeline.publish import series
 from gpuradar.pipeline.publish.uptime import uptime_of
-from gpuradar.state.diffs import read_diffed
+from gpuradar.state.diffs import read_compared, read_diffed
 from gpuradar.state.heads import read_heads
 from gpuradar.state.marks import take_turn_to_prune
 from gpuradar.state.offers import copied_versions
@@ -117,10 +117,10 @@ def _up_to(listed: list[IndexEntry], end: datetime, now: datetime) -> Iterator[s
 
 def in_use(table: Table) -> Iterator[str]:
     """The files of each head, and of the versions that a diff or the table's copy has yet to take in."""
-    diffs, copied = read_diffed(table), copied_versions(table)
+    diffs, copied, compared = read_diffed(table), copied_versions(table), read_compared(table).versions
     for name, head in read_heads(table).items():
         yield from _paths(head.entry["files"] if head.entry else {})
-        diffed = (diffs[name, family].version for family in FAMILIES)
+        diffed = [*(diffs[name, family].version for family in FAMILIES), compared.get(name, head.version)]
         for logged in read_log(table, name, min(version or "" for version in (*diffed, copied.get(name)))):
             yield from _paths(logged.before, logged.files)
 

@@ -1,0 +1,240 @@
+"""best_price_drop: price_drop on the lowest price per GPU of all providers, for each model, memory size and market.
+
+Providers' steps are taken one by one, and those of one run are then judged together, so the order in which they were
+read makes no peak. Each change is one of three things:
+
+- a move of an exchange rate, at which the peaks are restated;
+- a baseline, where only our view has changed. If that changes the best price, the series starts anew;
+- news.
+
+An offer that sells out or leaves is expected back for a while, and until then the next cheapest makes no peak.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterable
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from gpuradar.alerts.detectors.best_series import Absent, BestSeries, Peak, Told
+from gpuradar.alerts.detectors.price_drop import fell, is_told
+from gpuradar.alerts.rules import Rule
+from gpuradar.alerts.steps import Change, Firing, Step, at_todays_rate, is_cooling, rule_watches
+from gpuradar.offers.best import best_deal, sets_best_price
+from gpuradar.offers.offer import Offer, is_wild, unit_price
+
+BRIEF_ABSENCE = timedelta(days=1).total_seconds()
+
+_STORED: TypeAdapter[dict[str, BestSeries]] = TypeAdapter(dict[str, BestSeries])
+_NANO = Decimal("1e-9")
+
+
+def series_name(offer: Offer) -> str:
+    return f"{offer.gpu_name}|{offer.gpu_memory or 0:g}|{offer.market}"
+
+
+class BestPrices:
+    """One rule's series. It does no I/O. A `state` that `dump` did not make raises ValueError."""
+
+    def __init__(self, rule: Rule, state: object = None) -> None:
+        self.rule, self._quiet = rule, rule.quiet_for.total_seconds()
+        self._series = defaultdict(BestSeries, {} if state is None else _STORED.validate_python(state))
+        self.loaded = state
+        # A fall from above this limit to below it is a fall, so it is tested only on firing.
+        self._passes = rule.match.filter(without={"max_price_per_gpu"})
+
+    def dump(self) -> dict[str, Any]:
+        kept = {name: one for name, one in self._series.items() if one != BestSeries()}
+        state: dict[str, Any] = _STORED.dump_python(kept, mode="json")
+        return state
+
+    @property
+    def wake(self) -> float | None:
+        """When it has to be judged even if nothing changes."""
+        return min((series.held for series in self._series.values() if series.held), default=None)
+
+    def look(self, provider: str, step: Step) -> None:
+        """Take all of a provider's offers as a baseline. Those that it knew already change nothing."""
+        now = step.time.timestamp()
+        listed = {name: found for name, offers in _by_series(step).items() if (found := self._passes.select(offers))}
+        for name in self._series.keys() | listed.keys():
+            series = self._series[name]
+            level = series.level(now)
+            series.absent = {
+                key: one
+                for key, one in series.absent.items()
+                if one.offer.provider != provider or (step.offers and rule_watches(self.rule, one.offer))
+            }
+            series.unsure = [
+                key
+                for key in series.unsure
+                if not key.startswith(f"{provider}|")
+                or (key in step.offers and step.offers[key].availability == "unknown")
+            ]
+            series.choose(provider, (offer for offer in listed.get(name, ()) if self._counts(series, offer)))
+            if series.level(now) != level:
+                series.peaks = []
+
+    def take(self, provider: str, step: Step) -> None:
+        """Take in a provider's changes. `judge` then says what they come to."""
+        touched: dict[str, list[Change]] = defaultdict(list)
+        for change in step.changes:
+            sides = {series_name(o) for o in (change.before, change.after) if o and rule_watches(self.rule, o)}
+            for name in sides:
+                touched[name].append(self._as_seen(name, change))
+        for name, changes in touched.items():
+            series, keys = self._series[name], {change.key for change in changes}
+            unchanged = series.best.get(provider)
+            if unchanged and unchanged.key in keys:
+                others = (offer for offer in _by_series(step)[name] if offer.key not in keys)
+                unchanged = min((o for o in others if self._counts(series, o)), key=best_deal, default=None)
+            self._move(series, provider, unchanged, changes, step.time.timestamp())
+
+    def news(self, time: datetime) -> list[Firing]:
+        """What `judge` would fire, with nothing changed."""
+        return [firing for series in self._due(time) if (firing := self._decide(replace(series), time))]
+
+    def judge(self, time: datetime) -> list[Firing]:
+        """What the steps taken since the last call fire, and what a cooldown has held back until now."""
+        return [firing for series in self._due(time) if (firing := self._decide(series, time))]
+
+    def adopt(self, past: BestPrices, known: Container[str]) -> None:
+        """Add the peaks of an earlier time, when only the offers with these keys were read."""
+        for name in self._series.keys() & past._series.keys():
+            series = self._series[name]
+            # Any other offer may have been there all along, at its present price.
+            limits = [unit_price(offer) for offer in series.best.values() if offer.key not in known]
+            if series.told is None:  # a peak from before an alert is spent
+                series.add_peaks(*(Peak(min([price, *limits]), ended) for price, ended in past._series[name].peaks))
+
+    def _counts(self, series: BestSeries, offer: Offer) -> bool:
+        return sets_best_price(offer) and self._passes(offer) and not (series.unsure and offer.key in series.unsure)
+
+    def _as_seen(self, name: str, change: Change) -> Change:
+        """The change as it concerns one series. It is quiet unless the offer itself has changed."""
+        before, after = (
+            offer if offer and series_name(offer) == name and rule_watches(self.rule, offer) else None
+            for offer in (change.before, change.after)
+        )
+        is_corrected = before is not change.before or after is not change.after
+        is_restated = before and after and (before.gpu_count, before.currency) != (after.gpu_count, after.currency)
+        quiet = bool(change.quiet or is_corrected or is_restated or not change.is_real)
+        return Change(change.key, before, after, quiet, change.glitch)
+
+    def _move(
+        self, series: BestSeries, provider: str, unchanged: Offer | None, changes: list[Change], now: float
+    ) -> None:
+        """Apply one provider's changes: the exchange rate first, then the baselines, then the news."""
+        before = {c.key: _rerated(c.before, c.after) for c in changes if c.before and self._counts(series, c.before)}
+        _note_unsure(series, changes)
+        after = {c.key: c.after for c in changes if c.after and self._counts(series, c.after)}
+
+        level = series.level(now)
+        for change in changes:
+            if absent := series.absent.get(change.key):
+                series.absent[change.key] = replace(absent, offer=_rerated(absent.offer, change.after))
+        series.choose(provider, [unchanged, *before.values()])
+        if level and (rerated := series.level(now)) and rerated != level:
+            series.scale(rerated / level)
+
+        level = series.level(now)
+        for change in changes:
+            absent = series.absent.get(change.key)
+            if change.quiet:
+                before.pop(change.key, None)
+                before |= {change.key: after[change.key]} if change.key in after else {}
+                if change.is_repriced:
+                    series.absent.pop(change.key, None)
+            elif absent and absent.wild and change.glitch:
+                before[change.key] = absent.offer
+        series.choose(provider, [unchanged, *before.values()])
+        if series.level(now) != level:
+            series.peaks = []
+
+        news = [change for change in changes if not change.quiet]
+        for change in news:
+            if change.after and change.is_repriced and (absent := series.absent.get(change.key)) and absent.wild:
+                del series.absent[change.key]
+        level, known = series.level(now), (series.best.get(provider), dict(series.absent))
+        for change in news:
+            self._note_absence(series, change.key, before.get(change.key), after.get(change.key), now)
+        series.choose(provider, [unchanged, *after.values()])
+        if known != (series.best.get(provider), series.absent):
+            if level and series.moved is None:
+                series.add_peaks(Peak(level, now))
+            series.moved = now
+
+    def _note_absence(self, series: BestSeries, key: str, old: Offer | None, new: Offer | None, now: float) -> None:
+        if (absent := series.absent.get(key)) and absent.wild:
+            return
+        if old and new and is_wild(new.billed_price, old.billed_price):
+            series.absent[key] = Absent(old, now + BRIEF_ABSENCE, wild=True)
+        elif new:
+            series.absent.pop(key, None)
+        elif old:
+            cooled = min(series.told.time, now) + self._quiet if series.told else now
+            series.absent[key] = Absent(old, max(now + min(BRIEF_ABSENCE, self._quiet), cooled))
+
+    def _due(self, time: datetime) -> Iterable[BestSeries]:
+        now = time.timestamp()
+        for series in self._series.values():
+            if series.moved is not None or (series.held and not now < series.held <= now + self._quiet):
+                yield series
+
+    def _decide(self, series: BestSeries, time: datetime) -> Firing | None:
+        rule, offer, told = self.rule, series.offer, series.told
+        now = time.timestamp() if series.moved is None or series.held else series.moved
+        series.forget(now, rule.window.total_seconds(), max(BRIEF_ABSENCE, self._quiet))
+        series.moved = series.held = None
+        if not (offer and series.peaks and rule.matches(offer)):
+            return None
+        price, peak = unit_price(offer), series.peaks[0]
+        if not fell(price, peak.price, rule):
+            return None
+        if told and is_cooling(told.time, now, self._quiet) and is_told(rule, price, peak.price, told.price, told.peak):
+            series.held = told.time + self._quiet
+            return None
+        series.peaks, series.told = [], Told(now, price, peak.price)
+        old_price = (peak.price * Decimal(offer.gpu_count or 1)).quantize(_NANO).normalize() + 0
+        return Firing(offer, datetime.fromtimestamp(now, UTC), old_price, datetime.fromtimestamp(peak.ended, UTC))
+
+
+def _by_series(step: Step) -> dict[str, list[Offer]]:
+    """The step's accelerator offers, sorted out once for all rules."""
+    if "series" not in step.memo:
+        step.memo["series"] = defaultdict(list)
+        for offer in step.offers.values():
+            if offer.has_accelerator:
+                step.memo["series"][series_name(offer)].append(offer)
+    found: dict[str, list[Offer]] = step.memo["series"]
+    return found
+
+
+def _rerated(offer: Offer, now: Offer | None) -> Offer:
+    """An earlier form of an offer, at the exchange rate of its present one."""
+    if now is None or now.native_price is None or now.currency != offer.currency:
+        return offer
+    is_same = now.billed_price == offer.billed_price
+    return offer._replace(price=now.price if is_same else at_todays_rate(offer.billed_price, now))
+
+
+def _note_unsure(series: BestSeries, changes: list[Change]) -> None:
+    """Stock reads as unknown when a reply lacks the offer, which does not bring a sold-out one back."""
+    unsure = set(series.unsure)
+    for key, before, after, *_ in changes:
+        was_out = before and (before.availability == "unavailable" or key in unsure)
+        unsure.discard(key)
+        if (
+            before
+            and after
+            and was_out
+            and after.availability == "unknown"
+            and after.billed_price == before.billed_price
+        ):
+            unsure.add(key)
+    series.unsure = sorted(unsure)

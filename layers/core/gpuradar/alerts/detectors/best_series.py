@@ -1,0 +1,89 @@
+"""One series of best_price_drop: the lowest price per GPU of one model, memory size and market, and its past."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import NamedTuple
+
+from pydantic import ConfigDict, with_config
+
+from gpuradar.alerts.alert import StoredOffer
+from gpuradar.offers.best import best_deal
+from gpuradar.offers.offer import Offer, unit_price
+
+
+class Peak(NamedTuple):
+    price: Decimal
+    ended: float
+
+
+class Told(NamedTuple):
+    """The last alert."""
+
+    time: float
+    price: Decimal
+    peak: Decimal
+
+
+@dataclass(frozen=True)
+class Absent:
+    """An offer as it was before it sold out, left, or took a `wild` price. It is expected back `until` then."""
+
+    offer: StoredOffer
+    until: float
+    wild: bool = False
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass
+class BestSeries:
+    """Prices are USD per GPU and hour."""
+
+    best: dict[str, StoredOffer] = field(default_factory=dict)  # by provider
+    absent: dict[str, Absent] = field(default_factory=dict)  # by offer key
+    unsure: list[str] = field(default_factory=list)  # keys of offers that were sold out when their stock was last known
+    peaks: list[Peak] = field(default_factory=list)  # highest and oldest first
+    told: Told | None = None
+    held: float | None = None  # when the cooldown ends that holds news back
+    moved: float | None = None  # when it changed, if that has yet to be judged
+
+    @property
+    def offer(self) -> Offer | None:
+        return min(self.best.values(), key=best_deal, default=None)
+
+    def level(self, now: float) -> Decimal | None:
+        """The price that can become a peak: the best one, counting the offers that are expected back."""
+        expected = (one.offer for one in self.absent.values() if now < one.until)
+        return min(map(unit_price, (*self.best.values(), *expected)), default=None)
+
+    def choose(self, provider: str, offers: Iterable[Offer | None]) -> None:
+        """Make the cheapest of these the provider's best."""
+        if best := min(filter(None, offers), key=best_deal, default=None):
+            self.best[provider] = best
+        else:
+            self.best.pop(provider, None)
+
+    def add_peaks(self, *peaks: Peak) -> None:
+        """A price stops being a peak once a later one is at least as high."""
+        kept: list[Peak] = []
+        for peak in sorted((*self.peaks, *peaks), key=lambda peak: (peak.ended, peak.price), reverse=True):
+            if not kept or peak.price > kept[-1].price:
+                kept.append(peak)
+        self.peaks = kept[::-1]
+
+    def scale(self, factor: Decimal) -> None:
+        """Restate the past at another exchange rate."""
+        self.peaks = [Peak(price * factor, ended) for price, ended in self.peaks]
+        self.told = self.told and Told(self.told.time, self.told.price * factor, self.told.peak * factor)
+
+    def forget(self, now: float, window: float, longest_absence: float) -> None:
+        """Drop what can no longer matter, and the times that a wrong clock put ahead."""
+        self.peaks = [Peak(price, min(ended, now)) for price, ended in self.peaks if ended > now - window]
+        kept, latest = {}, now
+        for key, one in sorted(self.absent.items(), key=lambda item: (unit_price(item[1].offer), -item[1].until)):
+            # A wild one is kept to know the end of its glitch by, and another only if it outlasts all cheaper ones.
+            if (now - window if one.wild else latest) < one.until <= now + longest_absence:
+                kept[key], latest = one, latest if one.wild else one.until
+        self.absent = kept
