@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gpuradar.errors import GpuradarError
+from gpuradar.notify.links import page_url
 from gpuradar.web import site
 from tests.support import browser as browsers
 from tests.support.offers import cpu, gpu
@@ -230,3 +231,25 @@ def test_on_a_phone_in_dark_mode_it_fits_sorts_and_says_that_it_is_a_sample(mark
     assert page.evaluate("document.documentElement.scrollWidth") == 340
     page.get_by_label("Sort by").select_option("-total")
     assert column(page, "total")[0] == "$99.00"
+
+
+@pytest.mark.parametrize("name", ["p4d.24xlarge", "a|b %7C+&é#"])
+def test_an_alerts_link_opens_at_exactly_its_offer(radar, script, visit, name):
+    linked = gpu(9, instance_name=name, zone="az1", availability="unavailable")
+    twins = [
+        linked._replace(zone="az10", availability="unknown"),
+        linked._replace(spot=False),
+        linked._replace(variant="v"),
+    ]
+    tick(radar, script, aws=[linked, *(twin._replace(price=twin.price + 1) for twin in twins)])
+    page = visit("#" + page_url("page", linked).partition("#")[2])
+    assert column(page, "total") == ["$9.000"]
+    expect(page.locator("#offers")).to_be_focused()
+    page.get_by_role("button", name="All A100 40 GB spot offers").click()
+    assert column(page, "region") == ["us-east-1 az10"]
+    expect(page.locator("#linked")).to_be_hidden()
+
+    page.goto(page_url(page.url, linked._replace(zone="gone")))
+    expect(page.locator("#linked")).to_contain_text("does not list the offer")
+    page.get_by_label("Search").fill("az10")
+    assert column(page, "total") == ["$10.00"]

@@ -5,11 +5,25 @@ import re
 import pytest
 
 from gpuradar.notify.slack_message import message
-from tests.unit.notify.samples import alert, crowd, drop, health
+from tests.unit.notify.samples import alert, crowd, digest, drop, health
 
 
 def texts(payload):
     return [part for block in payload["blocks"] for part in block.get("elements") or [block["text"]]]
+
+
+def unlinked(payload):
+    """The payload as JSON, less its links to AWS's console."""
+    return re.sub(r"<https://console\.aws\.amazon\.com/[\w/?=#:.-]+\|Launch on AWS>", "", json.dumps(payload))
+
+
+def test_links_are_in_the_blocks_and_the_fallback():
+    payload = message(alert(drop(provider="digitalocean", instance_name="gpu-h100"), page="https://gpus.example/"))
+    launch = "<https://cloud.digitalocean.com/gpus/new?region=us-east-1&amp;size=gpu-h100|Launch on DigitalOcean>"
+    page = "<https://gpus.example/#offer=digitalocean%7Cgpu-h100%7Cus-east-1%7C%7Cspot%7C|See the offer>"
+    assert {"type": "mrkdwn", "text": f"{launch} · {page}", "verbatim": True} in texts(payload)
+    assert f"{launch}\n  {page}" in payload["text"]
+    assert "<https://gpus.example/|All prices>" in str(message(digest(page="https://gpus.example/"))["blocks"])
 
 
 def test_blocks_and_fallback_both_carry_the_facts():
@@ -41,7 +55,7 @@ def test_500_hits_make_one_message_inside_the_limits(filler):
 def test_foreign_text_stays_text(words):
     for sample in (alert(drop(instance_name=words, gpu_name=words), rule=words), health(text=words)):
         payload = message(sample)
-        assert not re.search("[<>]", json.dumps(payload))
+        assert not re.search("[<>]", unlinked(payload))
         assert {part["type"] for part in texts(payload) if words in html.unescape(part["text"])} == {"plain_text"}
         assert words in html.unescape(payload["text"])
         assert (payload["mrkdwn"], payload["parse"]) == (False, "none")
@@ -57,4 +71,4 @@ def test_the_rules_mention_pings(mention, markup):
 
 
 def test_a_malformed_mention_pings_nobody():
-    assert "<" not in json.dumps(message(alert(mention="U1><!channel")))
+    assert "<" not in unlinked(message(alert(mention="U1><!channel")))

@@ -4,25 +4,43 @@ from decimal import Decimal
 import pytest
 
 from gpuradar import wording
+from gpuradar.alerts.alert import Past, Standing
 from gpuradar.notify.text import headline, plain
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu
 from tests.unit.notify.samples import alert, crowd, digest, drop, health, hit
 
 EACH = "$1.00/h per GPU (40 GB)"
+AZURE = gpu("1.31", provider="azure", instance_name="ND96", region="eastus", gpu_count=1)
+
+
+def past(low, high, days=90, price=8):
+    return Past(since=NOW - timedelta(days=days), low=low, high=high, price=price, cheaper_share=Decimal("0.25"))
+
+
+def ranked(place, of=120, **fields):
+    return hit(
+        cheapest=gpu(8) if place == 1 else gpu(4, region="eu-west-1"), standing=Standing(place=place, of=of, **fields)
+    )
 
 
 def test_a_drop_gives_every_fact():
     one = drop(zone="use1-az4", currency="EUR", native_price=Decimal("7.25"))
-    one = one.model_copy(update={"cheapest": gpu(6, provider="azure", instance_name="ND96", region="eastus")})
-    assert plain(alert(one)).splitlines() == [
+    facts = {"cheapest": one.offer, "standing": Standing(place=1, of=41, runner_up=AZURE), "past": past(8, 12)}
+    one = one.model_copy(update=facts)
+    assert plain(alert(one, page="https://gpus.example/")).splitlines() == [
         "A100 spot price drop: $1.00/h per GPU (40 GB), down 20%, on AWS us-east-1 (use1-az4)",
         "",
         "8 x A100 40 GB SXM spot: p4d.24xlarge, AWS us-east-1 (use1-az4)",
         "  $10.00 → $8.00/h ($1.25 → $1.00 per GPU), down 20% since 2026-08-17 12:00 UTC",
+        "  Cheapest of 41; next is Azure at $1.31 (ND96, eastus)",
+        "  Its lowest price in the last 90 days (high $1.50)",
         "  Billed as EUR 7.25/h",
         "  75% below on-demand ($32.00/h)",
-        "  Cheapest like offer: $0.75/h per GPU, 8 x A100 40 GB SXM spot, ND96, Azure eastus",
+        "  Stock unknown",
+        "  Launch on AWS: https://console.aws.amazon.com/ec2/home?region=us-east-1"
+        "#LaunchInstances:instanceType=p4d.24xlarge",
+        "  See the offer: https://gpus.example/#offer=aws%7Cp4d.24xlarge%7Cus-east-1%7Cuse1-az4%7Cspot%7C",
         "",
         "Seen 2026-08-20 12:00 UTC by rule a100-spot-drops.",
     ]
@@ -67,6 +85,19 @@ def test_each_kind_has_its_own_headline(message, expected):
         (hit(old_price=Decimal(0)), "$0.00 → $8.00/h"),
         (hit(on_demand=Decimal(4)), "100% above on-demand"),
         (hit(cheapest=gpu(8)), "The cheapest like offer on any cloud"),
+        (hit(cheapest=AZURE), "The cheapest like offer is Azure at $1.31 per GPU (ND96, eastus)"),
+        (ranked(1, of=1), "The only like offer\n"),
+        (ranked(1, runner_up=gpu(8, region="us-west-2")), "Joint cheapest of 120; next is AWS at $1.00 (us-west-2)"),
+        (ranked(1, runner_up=AZURE, bounded=True), "Cheapest of 120 where the rule looks; next"),
+        (ranked(22), "22nd of 120 by price; the cheapest is AWS at $0.50 (eu-west-1)"),
+        (ranked(112), "112th of 120"),
+        (hit(past=past(8, 12, days=89.9)), "Its lowest price in the 89 days on record (high $1.50)"),
+        (hit(past=past(4, 8, days=1)), "Its highest price in the 24 hours on record (low $0.50)"),
+        (hit(past=past(8, 12, days=0.01)), "Its lowest price in a record of under 2 hours"),
+        (hit(past=past(4, 12)), "It was cheaper for 25% of the last 90 days (low $0.50, high $1.50)"),
+        (hit(past=past(4, 12, price=4)), "It cost $0.50 to $1.50 in the last 90 days"),
+        (hit(past=past(8, 8)), "Its price has not moved in the last 90 days"),
+        (hit(gpu(availability="available")), "In stock"),
         (hit(gpu(availability="unavailable")), "Out of stock"),
         (hit(seen_at=NOW - timedelta(hours=2)), "Seen 2026-08-20 10:00 UTC"),
     ],
@@ -92,6 +123,16 @@ def test_a_sold_out_offer_is_not_called_the_cheapest():
     words = plain(alert(hit(cheapest=gpu(8)), kind="sold_out"))
     assert "Last listed at $8.00/h" in words
     assert "cheapest" not in words.lower()
+
+
+def test_a_rank_goes_with_a_stale_cheapest():
+    stale = ranked(3).model_copy(update={"cheapest": None})
+    assert "of 120" not in plain(alert(stale))
+
+
+def test_only_the_first_hits_are_in_full_but_any_says_that_it_is_out_of_stock():
+    words = plain(alert(*[drop()] * 9, drop(availability="unavailable")))
+    assert [words.count(fact) for fact in ("down 20% since", "on-demand", "Launch on", "Out of stock")] == [10, 3, 3, 1]
 
 
 def test_hits_past_the_limit_are_counted():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
@@ -14,8 +14,33 @@ RuleKind = Literal["price_drop", "best_price_drop", "price_rise", "price_below",
 Kind = Literal[RuleKind, "failing", "recovered", "notice", "test", "digest", "greeting"]
 Flapping = Literal["started", "settled"]
 
+RECORD = timedelta(days=90)  # how far back a price is compared with its own past
+
 # By name, so that a stored alert survives new fields.
 StoredOffer = Annotated[Offer, PlainSerializer(Offer._asdict, return_type=dict[str, Any])]
+
+
+class Standing(BaseModel):
+    """An offer's place by price per GPU among like offers on all clouds, within the rule's borders."""
+
+    model_config = ConfigDict(frozen=True)
+
+    place: int  # 1 is the cheapest, and level offers share a place
+    of: int
+    runner_up: StoredOffer | None = None  # set only for the cheapest
+    bounded: bool = False  # a cheaper one lies beyond the rule's `location` or `exclude_` filters
+
+
+class Past(BaseModel):
+    """An offer's own prices up to and including `price`, at today's exchange rate."""
+
+    model_config = ConfigDict(frozen=True)
+
+    since: datetime  # RECORD before the hit, or later if the record is shorter
+    low: Decimal
+    high: Decimal
+    price: Decimal
+    cheaper_share: Decimal | None = None  # of the time that it was listed, how much it spent below `price`
 
 
 class Hit(BaseModel):
@@ -30,9 +55,21 @@ class Hit(BaseModel):
     old_price: Decimal | None = None
     since: datetime | None = None  # when old_price was last in force
     on_demand: Decimal | None = None  # for a spot offer, the same machine's on-demand price
-    cheapest: StoredOffer | None = None  # the like offer with the lowest price per GPU on any cloud; may be `offer`
+    cheapest: StoredOffer | None = None  # the like offer with the lowest price per GPU; may be `offer`
     trend: tuple[Decimal, ...] = ()  # its recent prices, oldest first, ending with this one
     flapping: Flapping | None = None  # its stock keeps turning, or has stopped doing so
+    standing: Standing | None = None  # read it through `rank`
+    past: Past | None = None
+
+    @property
+    def rank(self) -> Standing | None:
+        """Its standing, unless `cheapest` has been cleared because the comparison is stale."""
+        return self.standing if self.cheapest else None
+
+    @property
+    def saving(self) -> Decimal | None:
+        """How far it is below the on-demand price, as a fraction."""
+        return 1 - self.offer.price / self.on_demand if self.on_demand else None
 
     @property
     def drop(self) -> Decimal | None:
@@ -64,6 +101,7 @@ class Alert(BaseModel):
     channel: str | None = None  # the rule's Slack channel, for a bot token
     title: str = ""  # the first line of a digest or a greeting
     sections: tuple[Section, ...] = ()  # the rest of one
+    page: str | None = None  # the served page's URL, which is set when the alert is sent
 
     @property
     def first_seen(self) -> datetime:

@@ -7,12 +7,12 @@ from decimal import Decimal
 from operator import itemgetter
 
 from gpuradar.alerts.alert import Alert, Hit, RuleKind
+from gpuradar.alerts.ranking import Ranking
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Firing, Snapshot, Step
 from gpuradar.offers.best import Rank, best_deal
 from gpuradar.offers.filters import Filter
-from gpuradar.offers.offer import Offer, unit_price
-from gpuradar.wording import money
+from gpuradar.offers.offer import Offer
 
 KEPT_PER_OFFER = 3  # hits, which differ where rules fell from different peaks
 _BORDERS = ("location", "exclude_location", "exclude_region", "exclude_provider")  # no offer beyond them is suggested
@@ -57,9 +57,7 @@ class _Market:
 
     def __init__(self, step: Step, allowed: Filter) -> None:
         self._offers = step.offers
-        rivals = sorted((offer for offer in step.market() if offer.gpu_count), key=best_deal, reverse=True)
-        self._cheapest = {_like(offer): offer for offer in rivals}
-        self._cheapest_allowed = {_like(offer): offer for offer in allowed.select(rivals)}
+        self._ranking = Ranking(step.market(), allowed)
         self._made: dict[Firing, tuple[Rank, Hit]] = {}
 
     def hits(self, firings: Iterable[Firing]) -> tuple[Hit, ...]:
@@ -71,6 +69,7 @@ class _Market:
 
     def _make(self, firing: Firing) -> tuple[Rank, Hit]:
         offer = firing.offer
+        cheapest, standing = self._ranking.of(offer)
         hit = Hit(
             offer=offer,
             seen_at=firing.time,
@@ -78,20 +77,10 @@ class _Market:
             since=firing.since,
             flapping=firing.flapping,
             on_demand=_on_demand(offer, self._offers),
-            cheapest=self._rival(offer) if offer.gpu_count else None,
+            cheapest=cheapest,
+            standing=standing,
         )
         return self._made.setdefault(firing, (best_deal(offer), hit))
-
-    def _rival(self, offer: Offer) -> Offer | None:
-        """The cheapest like offer that is allowed. None if that would pass this one off as the cheapest anywhere."""
-        best, allowed = self._cheapest.get(_like(offer)), self._cheapest_allowed.get(_like(offer))
-        is_level = allowed is not None and money(unit_price(allowed)) == money(unit_price(offer))
-        return None if is_level and allowed is not best else allowed
-
-
-def _like(offer: Offer) -> tuple[object, ...]:
-    """The same card in the same market. A slice is no substitute for whole cards."""
-    return offer.gpu_name, offer.gpu_memory, offer.spot, (offer.gpu_count or 0) >= 1
 
 
 def _on_demand(offer: Offer, offers: Snapshot) -> Decimal | None:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from gpuradar.alerts.alert import Alert, Flapping, Hit, Kind
 from gpuradar.clock import stamp
-from gpuradar.notify import sections, text
+from gpuradar.notify import links, sections, text
 from gpuradar.offers.offer import Availability
 
 MOST_BYTES = 240_000  # with EventBridge's envelope, under the 256 KiB that some of its targets take
@@ -52,6 +52,24 @@ class EventOffer(_EventPart):
     disk_size: float | None = Field(description="GB")
 
 
+class EventRank(_EventPart):
+    """The offer's place by price per GPU among like offers that are not sold out, within the rule's borders."""
+
+    place: int = Field(description="1 is the cheapest, and level offers share a place")
+    of: int
+    runner_up: EventOffer | None = Field(description="The next offer, if this one is the cheapest")
+    bounded: bool = Field(description="A cheaper offer lies beyond the rule's location or exclude_ filters")
+
+
+class EventPast(_EventPart):
+    """The offer's own prices, this one included, for the whole machine and at today's exchange rate."""
+
+    since: Time = Field(description="90 days before the hit, or later if the record is shorter")
+    low: float
+    high: float
+    cheaper_share: float | None = Field(description="How much of the time it cost less than now; 0.2 is 20%")
+
+
 class EventHit(_EventPart):
     """One offer that the rule fired for."""
 
@@ -67,6 +85,11 @@ class EventHit(_EventPart):
     on_demand_price: float | None = Field(description="For a spot offer, the same machine on demand")
     cheapest: EventOffer | None = Field(description="The like offer with the lowest price per GPU on any cloud")
     flapping: Flapping | None = Field(None, description="Its stock keeps turning, or has stopped doing so")
+    rank: EventRank | None = None
+    past: EventPast | None = Field(None, description="For the first 10 hits, where there is a record")
+    saving: float | None = Field(None, description="How far it is below on_demand_price; 0.2 is 20%")
+    launch_url: str | None = Field(None, description="The cloud's launch page")
+    page_url: str | None = Field(None, description="The offer on the web page, where that is served")
 
 
 class EventSection(_EventPart):
@@ -114,7 +137,7 @@ def encode(alert: Alert) -> bytes:
         sections=sections.shown(alert),
     )
     room = MOST_BYTES - len(_json(event))
-    for hit in map(_hit, alert.hits):
+    for hit in (_hit(one, alert.page) for one in alert.hits):
         room -= len(_json(hit)) + 1
         if room < 0:
             break
@@ -126,7 +149,8 @@ def _json(model: BaseModel) -> bytes:
     return model.model_dump_json().encode()
 
 
-def _hit(hit: Hit) -> EventHit:
+def _hit(hit: Hit, page: str | None) -> EventHit:
+    is_beaten_elsewhere = hit.rank and hit.rank.bounded and hit.rank.place == 1
     return EventHit(
         offer=hit.offer,
         seen_at=hit.seen_at,
@@ -135,8 +159,13 @@ def _hit(hit: Hit) -> EventHit:
         drop=_number(hit.drop) if hit.old_price else None,
         since=hit.since,
         on_demand_price=_number(hit.on_demand),
-        cheapest=hit.cheapest,
+        cheapest=None if is_beaten_elsewhere else hit.cheapest,
         flapping=hit.flapping,
+        rank=hit.rank,
+        past=hit.past,
+        saving=_number(hit.saving),
+        launch_url=links.launch_url(hit.offer),
+        page_url=links.page_url(page, hit.offer),
     )
 
 

@@ -41,18 +41,17 @@ def message(alert: Alert) -> Json:
 
 
 def _fallback(alert: Alert) -> str:
-    if alert.sections:
+    def written(hits: int, shown: Sequence[Section]) -> str:
+        return text.written(alert, hits, shown, _escape, _anchor)
 
-        def whole(shown: Sequence[Section]) -> str:
-            return text.around(alert, map(sections.paragraph, shown))
-
-        fitting_sections = sections.shown(alert, lambda shown: _length(_escape(whole(shown))) <= LONGEST_FALLBACK)
-        return f"{_mention(alert)} {fitted(whole(fitting_sections), LONGEST_FALLBACK)}".lstrip()
-    forms = (_escape(text.plain(alert, shown)) for shown in range(MOST_HITS, 0, -1))
+    shown = sections.shown(alert, lambda some: _length(written(0, some)) <= LONGEST_FALLBACK)
+    forms = (written(hits, shown) for hits in range(MOST_HITS, 0, -1))
     fitting = next((form for form in forms if _length(form) <= LONGEST_FALLBACK), None)
     if fitting is None:
-        words, gap, ending = text.plain(alert, 1).rpartition(f"\n\n{text.rest(alert, 1)}")
-        ending = _escape(gap + ending)  # the count of the rest and the time survive the cut
+        # The links go, since half of one would be markup. The count of the rest and the time survive the cut.
+        unlinked = text.written(alert, 1, shown, str, lambda _: "")
+        words, gap, ending = unlinked.rpartition(f"\n\n{text.rest(alert, 1)}")
+        ending = _escape(gap + ending)
         fitting = fitted(words, LONGEST_FALLBACK - _length(ending)) + ending
     return f"{_mention(alert)} {fitting}".lstrip()
 
@@ -63,10 +62,10 @@ def _blocks(alert: Alert) -> list[Json]:
         blocks.append({"type": "section", "text": _mrkdwn(mention)})
     if body := text.body(alert):
         blocks.append({"type": "section", "text": plain_text(body)})
-    blocks += _sections(sections.shown(alert, lambda shown: _has_room(blocks + _sections(shown))))
+    links = _links(text.closing_links(alert))
+    blocks += _sections(sections.shown(alert, lambda some: _has_room(blocks + _sections(some) + links))) + links
     shown = 0
-    for hit in alert.hits[:MOST_HITS]:
-        more = _entry(text.hit_lines(alert, hit))
+    for more in map(_entry, text.entries(alert, MOST_HITS)):
         if shown and not _has_room(blocks + more):
             break
         blocks += more
@@ -100,7 +99,16 @@ def _entry(entry: text.HitLines) -> list[Json]:
     bold = f"*{_escape(entry.title)}*\n{_escape(entry.price)}"
     as_is = _FORMATTING.search(entry.title) or _length(bold) > LONGEST_TEXT
     section = {"type": "section", "text": plain_text(f"{entry.title}\n{entry.price}") if as_is else _mrkdwn(bold)}
-    return [section, context_block(" · ".join(entry.notes))] if entry.notes else [section]
+    notes = [context_block("\n".join(entry.notes))] if entry.notes else []
+    return [section, *notes, *_links(entry.links)]
+
+
+def _links(links: list[text.Link]) -> list[Json]:
+    return [{"type": "section", "text": _mrkdwn(" · ".join(map(_anchor, links)))}] if links else []
+
+
+def _anchor(link: text.Link) -> str:
+    return f"<{_escape(link.url).replace('|', '%7C')}|{_escape(link.label)}>"
 
 
 def _mention(alert: Alert) -> str:

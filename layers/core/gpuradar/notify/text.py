@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
 from gpuradar import wording
-from gpuradar.alerts.alert import Alert, Hit
-from gpuradar.notify import sections
+from gpuradar.alerts.alert import Alert, Hit, Section
+from gpuradar.notify import comparisons, links, sections
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.registry import provider_title
 from gpuradar.wording import money, percent
 
 LONGEST_BODY = 2500
 LONGEST_TITLE = 300
-_BARS = "▁▂▃▄▅▆▇█"
+IN_FULL = 3  # hits with their comparisons and links; the rest have two lines each
 
 _WITHOUT_OFFERS = {
     "failing": "Collection is failing{where}",
@@ -41,12 +41,21 @@ _FLAPPING = {
 }
 
 
+_STOCK = {"available": "In stock", "unavailable": "Out of stock", "unknown": "Stock unknown"}
+
+
+class Link(NamedTuple):
+    label: str  # our own words
+    url: str
+
+
 class HitLines(NamedTuple):
     """The text of one hit."""
 
     title: str
     price: str
     notes: list[str]
+    links: list[Link]
 
 
 def headline(alert: Alert) -> str:
@@ -69,14 +78,20 @@ def headline(alert: Alert) -> str:
 
 def plain(alert: Alert, limit: int = 10) -> str:
     """The whole message, with the first `limit` hits and a count of the rest."""
-    hits = (hit_lines(alert, hit) for hit in alert.hits[:limit])
-    paragraphs = ["\n  ".join([title, price, *notes]) for title, price, notes in hits]
-    return around(alert, [*map(sections.paragraph, sections.shown(alert)), *paragraphs, rest(alert, limit)])
+    return written(alert, limit, sections.shown(alert), str, lambda link: f"{link.label}: {link.url}")
 
 
-def around(alert: Alert, paragraphs: Iterable[str]) -> str:
-    """These paragraphs, between the message's opening and its footer."""
-    return "\n\n".join(filter(None, [headline(alert), body(alert), *paragraphs, footer(alert)]))
+def written(
+    alert: Alert, limit: int, shown: Iterable[Section], escape: Callable[[str], str], anchor: Callable[[Link], str]
+) -> str:
+    """The message with these of its sections, in a destination's markup for words and for links."""
+    hits = (
+        "\n  ".join([*map(escape, [entry.title, entry.price, *entry.notes]), *map(anchor, entry.links)])
+        for entry in entries(alert, limit)
+    )
+    opening = map(escape, [headline(alert), body(alert), *map(sections.paragraph, shown)])
+    closing = [*map(anchor, closing_links(alert)), rest(alert, limit), escape(footer(alert))]
+    return "\n\n".join(filter(None, [*opening, *hits, *closing]))
 
 
 def body(alert: Alert) -> str:
@@ -84,16 +99,12 @@ def body(alert: Alert) -> str:
     return wording.clip("\n".join(lines).strip(), LONGEST_BODY)
 
 
-def hit_lines(alert: Alert, hit: Hit) -> HitLines:
-    offer = hit.offer
-    notes = [_FLAPPING[hit.flapping], _trend(hit), _billing(offer), _saving(hit), _cheapest(alert, hit)]
-    if offer.availability == "unavailable" and alert.kind != "sold_out":
-        notes.insert(0, "Out of stock")
-    if wording.moment(hit.seen_at) != wording.moment(alert.seen_at):
-        notes.append(f"Seen {wording.moment(hit.seen_at)}")
-    title = f"{wording.hardware(offer)} {offer.market}: {_machine(offer)}"
-    price = f"Last listed at {_price(offer)}" if alert.kind == "sold_out" else _change(alert, hit)
-    return HitLines(title, price, [note for note in notes if note])
+def entries(alert: Alert, limit: int) -> list[HitLines]:
+    return [_entry(alert, hit, in_full=number < IN_FULL) for number, hit in enumerate(alert.hits[:limit])]
+
+
+def closing_links(alert: Alert) -> list[Link]:
+    return [Link("All prices", alert.page)] if alert.page and alert.kind in ("digest", "greeting") else []
 
 
 def rest(alert: Alert, shown: int) -> str:
@@ -109,6 +120,29 @@ def footer(alert: Alert) -> str:
     if alert.already:
         parts.append("This is the rule's first look; from now on it reports only changes.")
     return " ".join(parts)
+
+
+def _entry(alert: Alert, hit: Hit, *, in_full: bool) -> HitLines:
+    offer, sold_out = hit.offer, alert.kind == "sold_out"
+    notes = [_FLAPPING[hit.flapping]]
+    if in_full:
+        notes += [comparisons.in_market(hit, sold_out=sold_out), comparisons.in_past(hit), comparisons.trend(hit)]
+        notes += [_billing(offer), comparisons.with_on_demand(hit)]
+    if not sold_out and (in_full or offer.availability == "unavailable"):
+        notes.insert(0 if offer.availability == "unavailable" else len(notes), _STOCK.get(offer.availability, ""))
+    if wording.moment(hit.seen_at) != wording.moment(alert.seen_at):
+        notes.append(f"Seen {wording.moment(hit.seen_at)}")
+    title = f"{wording.hardware(offer)} {offer.market}: {_machine(offer)}"
+    price = f"Last listed at {_price(offer)}" if sold_out else _change(alert, hit)
+    return HitLines(title, price, [note for note in notes if note], _links(alert, offer) if in_full else [])
+
+
+def _links(alert: Alert, offer: Offer) -> list[Link]:
+    urls = {
+        f"Launch on {provider_title(offer.provider)}": None if alert.kind == "sold_out" else links.launch_url(offer),
+        "See the offer": links.page_url(alert.page, offer),
+    }
+    return [Link(label, url) for label, url in urls.items() if url]
 
 
 def _machine(offer: Offer) -> str:
@@ -171,39 +205,7 @@ def _move(old: Decimal, new: Decimal) -> str:
     return f"{money(old, digits=digits)} → {money(new, digits=digits)}"
 
 
-def _trend(hit: Hit) -> str:
-    """Recent prices as a line of bar characters, since a webhook can upload no picture."""
-    if len(set(hit.trend)) < 2:
-        return ""
-    low, high = min(hit.trend), max(hit.trend)
-    return "Recent prices " + "".join(
-        _BARS[round((price - low) / (high - low) * (len(_BARS) - 1))] for price in hit.trend
-    )
-
-
 def _billing(offer: Offer) -> str:
     if offer.native_price is None or not offer.currency:
         return ""
     return f"Billed as {money(offer.native_price, offer.currency)}/h"
-
-
-def _saving(hit: Hit) -> str:
-    if not hit.on_demand:
-        return ""
-    saving = 1 - hit.offer.price / hit.on_demand
-    relation = f"{percent(abs(saving))} {'below' if saving > 0 else 'above'}" if saving else "The same as"
-    return f"{relation} on-demand ({money(hit.on_demand)}/h)"
-
-
-def _cheapest(alert: Alert, hit: Hit) -> str:
-    offer, best = hit.offer, hit.cheapest
-    if best is None:
-        return ""
-    mine, theirs = offer.price_per_gpu, best.price_per_gpu
-    if alert.kind == "sold_out":
-        if best.identity == offer.identity:
-            return ""
-    elif best.identity == offer.identity or (mine is not None and theirs is not None and money(mine) == money(theirs)):
-        return "The cheapest like offer on any cloud"
-    price = _price(best) if theirs is None else f"{money(theirs)}/h per GPU"
-    return f"Cheapest like offer: {price}, {wording.hardware(best)} {best.market}, {_machine(best)}"

@@ -15,8 +15,10 @@ function show() {
 }
 
 addEventListener("hashchange", () => {
+  const linked = get("offer");
   state = stateInUrl();
   show();
+  if (get("offer") && get("offer") !== linked) visit("#offers"); // a second link, opened in the same tab
 });
 
 for (const link of document.querySelectorAll("nav a")) {

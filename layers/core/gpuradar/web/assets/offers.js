@@ -1,7 +1,7 @@
 // The table of offers. Only one page of it is ever in the document, which keeps it quick.
 
 const PAGE_ROWS = 25;
-const NO_FILTERS = { q: "", model: "", cloud: "", market: "", gpus: "", stock: "", max: "", page: "" };
+const NO_FILTERS = { q: "", model: "", cloud: "", market: "", gpus: "", stock: "", max: "", page: "", offer: "" };
 const STOCK_WORDS = { available: "in stock", unknown: "unknown", unavailable: "sold out" };
 const withNote = (text, note) => [text, note && el("small", {}, ` ${note}`)];
 
@@ -56,8 +56,33 @@ const searchable = (o) => (o.text ??= [
 /** Only what a number field can show counts, so that no filter is in force unseen. */
 const maxPrice = () => (/^-?\d*\.?\d+(e[-+]?\d{1,2})?$/i.test(get("max")) ? Number(get("max")) : NaN);
 
+/** As `Offer.key` writes it, which is how an alert's link names an offer. */
+const keyOf = (o) =>
+  [o.cloud.name, o.instance, o.region, o.zone, o.market, o.variant].map((part) => part.replaceAll("%", "%25").replaceAll("|", "%7C")).join("|");
+
+/** Says which offer a link has opened, or that it is not listed, and leads on to others. */
+function showLinked([offer]) {
+  $("#linked").hidden = !get("offer");
+  if (!get("offer")) return;
+  const [cloud, instance, region, zone, market] = get("offer").split("|");
+  const named = [clouds.get(cloud)?.title ?? cloud, instance, zone || region, market].filter(Boolean).join(", ");
+  const words = offer
+    ? "This is the offer that the link names."
+    : `This page does not list the offer that the link names (${named}). It has been withdrawn, or is newer than the page.`;
+  const others = offer ? { model: offer.model, market: offer.market, gpus: offer.slice && "slices" } : {};
+  const click = () => {
+    set({ ...NO_FILTERS, ...others });
+    visit("#offers");
+  };
+  const history = () => openChart(offer.model, offer.cloud.name, offer.market);
+  $("#linked").replaceChildren(el("span", {}, words),
+    el("button", { type: "button", class: "link", click }, offer ? `All ${offer.model} ${offer.market} offers` : "All offers"),
+    offer ? el("button", { type: "button", class: "link", click: history }, "Price history") : "");
+}
+
 /** The offers that match, and how many more would but for being sold out or slices. */
 function matching() {
+  if (get("offer")) return { found: offers.filter((o) => keyOf(o) === get("offer")), leftOut: 0 };
   const words = get("q").toLowerCase().split(/[\s,]+/).filter(Boolean);
   const [model, cloud, market, size, stock] = ["model", "cloud", "market", "gpus", "stock"].map(get);
   const max = maxPrice();
@@ -80,6 +105,7 @@ function offerRow(offer) {
 function showOffers() {
   const { column, down } = sorting();
   const { found, leftOut } = matching();
+  showLinked(found);
   const pages = Math.max(1, Math.ceil(found.length / PAGE_ROWS));
   const page = Math.min(pages, Math.max(1, Number.parseInt(get("page"), 10) || 1));
   const rows = found.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS).map(offerRow);
@@ -120,7 +146,7 @@ fillSelect(fields.sort, COLUMNS.flatMap(({ name, title }) => [[name, `${title} â
 $("#filters").addEventListener("submit", (event) => event.preventDefault());
 $("#filters").addEventListener("input", ({ target }) => {
   // Typing makes one step of the browser's history, not one for each letter.
-  set({ [target.name]: target.value, page: "" }, { replace: !target.options && Boolean(get(target.name)) });
+  set({ [target.name]: target.value, page: "", offer: "" }, { replace: !target.options && Boolean(get(target.name)) });
 });
 $("#clear").addEventListener("click", () => set(NO_FILTERS));
 $("#left-out").addEventListener("click", () => {
