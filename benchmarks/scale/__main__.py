@@ -31,10 +31,12 @@ from gpuradar.state.heads import read_head
 from tests.support import storm
 from tests.support.gcp import service_account_key
 from tests.support.pipeline import listing
-from tests.support.template import RESOURCES, ROOT
+from tests.support.template import ROOT
 
 ONE_VCPU = 1769  # MB
 MOST_TIME, MOST_MEMORY, MOST_GROWTH = 1 / 3, 1 / 2, 12
+MOST_TO_SLACK = 40  # seconds, which leaves a third of a minute for the network
+STACK = Resources({"SlashCommand": "ENABLED"})
 LONGEST_STEP = 1800  # seconds on the clock, after which the benchmark gives up
 RUNS = (f"run-{number}" for number in count())
 
@@ -69,6 +71,24 @@ class Bench:
                     _expect("the share of spot prices changed", round(changed / sum(o.spot for o in before), 1), 0.5)
                 self.measure("DiffPrices", f"{name}, {when}", "store", name)
             self.measure("Publish", when, "store", results=[])
+
+    def fall(self):
+        """AWS's spot prices fall by a third: each step from the start of a collection to the message in Slack."""
+        self.clouds["aws"].prepare(moved=True, fallen=True)
+        case = "aws, a fall"
+        self.measure("CollectAws", case, "store", "aws", collect=True, only_due=False)
+        _expect("alerts", self.measure("DiffPrices", case, "store", "aws")["alerts"], 1)
+        _expect("messages", self.measure("Notify", case, "store", "aws")["sent"], 1)
+        seconds = sum(_seconds(self.costs[step, case].cpu, step) for step in ("CollectAws", "DiffPrices", "Notify"))
+        met = self.size == "tenfold" or seconds < MOST_TO_SLACK
+        self.tell(f"{self.size:9}{'These three':17}{'at their shares of a vCPU':45}{seconds:7.1f} s", met)
+        self.measure("Publish", case, "store", results=[])
+
+    def commands(self):
+        """/gpu with a usual search, one that reads the CPU machines too, and a word that it has to look for."""
+        event = json.loads((ROOT / "events/slash_answer.json").read_text())
+        for text in ("a100 spot", "cpu", "nosuchword"):
+            self.measure("SlashAnswer", f"/gpu {text}", "store", **event | {"text": text})
 
     def rules(self, name):
         """Every one of 200 rules fires."""
@@ -124,10 +144,8 @@ class Bench:
         return replace(stack, endpoint=self.server.url)
 
     def measure(self, function, case, store, provider=None, **event):
-        name = f"{function}Function"
-        settings = RESOURCES[name]["Properties"] | {"MemorySize": Resources({}).memory(name)}
-        event |= {"run": next(RUNS), "provider": provider}
-        arguments = (settings["Handler"].partition(".")[0], self.folder / store, json.dumps(event))
+        event |= {"run": next(RUNS)} | ({"provider": provider} if provider else {})
+        arguments = (_setting(function, "Handler").partition(".")[0], self.folder / store, json.dumps(event))
         command = [sys.executable, "-m", "benchmarks.scale.one_step", *arguments]
         done = subprocess.run(
             command, cwd=ROOT, env=_environment(self.server.url), capture_output=True, text=True, timeout=LONGEST_STEP
@@ -136,13 +154,13 @@ class Bench:
             sys.exit(f"{function} ({case}) failed:\n{done.stderr[-3000:]}")
         self.server.requests.clear()
         measured = json.loads(done.stdout.splitlines()[-1])
-        self.report(function, case, Cost(measured["cpu"], measured["memory"]), settings)
+        self.report(function, case, Cost(measured["cpu"], measured["memory"]))
         return measured["result"]
 
-    def report(self, function, case, cost, settings):
+    def report(self, function, case, cost):
         self.costs[function, case] = cost
-        seconds = cost.cpu * max(1, ONE_VCPU / settings["MemorySize"])  # a second vCPU does not speed Python up
-        time, memory = seconds / settings["Timeout"], cost.memory / settings["MemorySize"]
+        time = _seconds(cost.cpu, function) / _setting(function, "Timeout")
+        memory = cost.memory / _setting(function, "MemorySize")
         line = f"{self.size:9}{function:17}{case:45}{cost.cpu:7.1f} s {time:5.0%}{cost.memory:7.0f} MB {memory:5.0%}"
         met = time < MOST_TIME and memory < MOST_MEMORY
         if self.size == "tenfold":
@@ -150,15 +168,26 @@ class Bench:
             growth = [now / then for now, then in zip(cost, base, strict=True)] if base else []
             line += "".join(f"  x{factor:.1f}" for factor in growth)
             met = all(factor <= MOST_GROWTH for factor in growth)
+        self.tell(line, met)
+
+    def tell(self, line, met):
         if not met:
             self.missed.append(line)
         print(line + ("" if met else "  NOT MET"), flush=True)
 
 
+def _setting(function, name):
+    return STACK.setting(f"{function}Function", name)
+
+
+def _seconds(cpu, function):
+    return cpu * max(1, ONE_VCPU / _setting(function, "MemorySize"))  # a second vCPU does not speed Python up
+
+
 def _stand_ins(request):
     if request.headers.get("x-amz-target", "").endswith("BatchWriteItem"):
         return Response({})
-    return Response("ok") if f"https://{request.path}" == SLACK_WEBHOOK else None
+    return Response("ok") if request.path.startswith("hooks.slack.com/") else None
 
 
 def _environment(url):
@@ -215,6 +244,9 @@ def main():
         with tempfile.TemporaryDirectory(prefix="gpuradar-scale-") as folder, Server() as server:
             bench = Bench(size, Path(folder), server, full)
             bench.steps(options.providers)
+            bench.commands()
+            if "aws" in options.providers:
+                bench.fall()
             usual = () if size == "tenfold" else ("rules", "backlog", "cpu_backlog")
             for part in usual if options.also is None else options.also:
                 getattr(bench, part)(bench.largest(options.providers, *(KINDS if part == "cpu_backlog" else ["gpu"])))

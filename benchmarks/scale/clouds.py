@@ -29,15 +29,19 @@ class Cloud:
     """A route for a Server."""
 
     def __init__(self, size):
-        self.size, self.moved = size, False
+        self.size, self.moved, self.fallen = size, False, False
 
-    def prepare(self, moved):
-        """Call it before a collection. With `moved`, half of the spot prices are a little lower."""
-        self.moved = moved
+    def prepare(self, moved, fallen=False):
+        """Call it before a collection. With `moved`, half of the spot prices are a little lower.
+
+        With `fallen`, all of them are lower again, by a third.
+        """
+        self.moved, self.fallen = moved, fallen
 
     def price(self, region, machine, spot):
         base = 0.05 + (region * 7919 + machine * 104729) % 99991 / 4000
-        return base * (0.39 if self.moved and (region + machine) % 2 else 0.4) if spot else base
+        share = (0.39 if self.moved and (region + machine) % 2 else 0.4) * (2 / 3 if self.fallen else 1)
+        return base * share if spot else base
 
     def pick(self, gpus, cpus):
         return [*islice(gpus, self.size.with_gpus), *islice(cpus, self.size.machines - self.size.with_gpus)]
@@ -59,12 +63,13 @@ class Aws(Cloud):
     def __init__(self, size):
         super().__init__(size)
         known = instance_types().values()
-        gpus = [facts.name for facts in known if facts.accelerator]
+        # The P series first, so that the default rule has A100s to watch.
+        gpus = sorted((facts.name for facts in known if facts.accelerator), key=lambda name: not name.startswith("p"))
         self.names = self.pick(gpus, (facts.name for facts in known if not facts.accelerator))
         self.offers = size.regions * (2 * size.machines + (len(ZONES) - 1) * size.with_gpus)
 
-    def prepare(self, moved):
-        super().prepare(moved)
+    def prepare(self, moved, fallen=False):
+        super().prepare(moved, fallen)
         # Ahead of time: on a busy machine, making it outlasts the collector's read timeout.
         regions = [self._spot(n) for n in range(self.size.regions)]
         self._spot_feed = packed({"config": {"rate": "perhr", "regions": regions}})
