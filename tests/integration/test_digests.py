@@ -1,5 +1,6 @@
 """Digests, through whole runs on a simulated clock, and from the command."""
 
+import re
 import shutil
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -218,3 +219,27 @@ def test_a_time_zone_is_read_as_typed(typed):
 def test_a_wrong_time_zone_is_refused(typed, said):
     with pytest.raises(InputError, match=said):
         parse(f"timezone: {typed}", "f")
+
+
+def test_the_example_is_valid_and_never_replaces_a_file(gpuradar, tmp_path):
+    assert gpuradar("config", "init").code == 0
+    example = (tmp_path / "gpuradar.yaml").rename(tmp_path / "gpuradar.yml").read_text()
+    assert gpuradar("config", "show", "--json").json["rules"][0]["when"] == "best_price_drop"
+    assert "gpuradar.yml is already there" in gpuradar("config", "init").err
+    assert len(parse(re.sub(r"(?m)^( +)# ", r"\1", example), "f").rules) == 2
+
+
+def test_check_and_show_cover_digests_and_quiet_hours(team, gpuradar, tmp_path):
+    team.run(THURSDAY)
+    file = tmp_path / "gpuradar.yaml"
+    file.write_text(
+        "timezone: tokyo\nquiet_hours: 10pm-7am\nhealth: {quiet_hours: off}\n"
+        "digests: [{name: weekly, at: Monday 9am, match: b200}]\n"
+    )
+    checked = gpuradar("config", "check", "--store", team.folder)
+    assert "Digest weekly (B200): mon 09:00 (Asia/Tokyo), next on Mon " in checked.out
+    assert "Quiet hours 22:00-07:00 (Asia/Tokyo): a100-spot-drops.\n" in checked.out
+    assert "digest weekly: it matches no offer" in checked.err
+    shown, written = parse(gpuradar("config", "show").out, "f"), parse(file.read_text(), "f")
+    for key in ("timezone", "quiet_hours", "health", "digests"):
+        assert getattr(shown, key) == getattr(written, key)

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from gpuradar.alerts.week import QuietHours, Times
+from gpuradar.alerts.week import Quiet, QuietHours, Times
 from gpuradar.config.loader import parse
 from gpuradar.errors import InputError
 
@@ -107,7 +107,7 @@ def test_a_time_that_the_clock_shows_twice_comes_once():
     ],
 )
 def test_quiet_hours_end_by_the_wall_clock(hours, moment, end):
-    assert QuietHours.read(hours).end(utc(moment), BERLIN) == utc(end)
+    assert Quiet(QuietHours.read(hours), BERLIN).end(utc(moment)) == utc(end)
 
 
 def test_digests_are_checked_as_rules_are():

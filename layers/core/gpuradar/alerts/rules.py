@@ -23,6 +23,7 @@ DROP_KINDS = MARKET_KINDS | {"price_drop"}
 PRICE_KINDS = frozenset({"price_drop", "price_rise", "price_below"})
 STOCK_KINDS = frozenset({"in_stock", "sold_out"})
 AVAILABILITY_KINDS = STOCK_KINDS | {"new_offer"}
+HEALTH_KINDS = frozenset({"failing", "recovered", "notice"})
 WATCH_PREFIX = "watch:"  # of every watch's name, and of no name in gpuradar.yaml
 MOST_DESTINATIONS = 20  # their outbox entries share one transaction
 

@@ -67,21 +67,41 @@ class QuietHours(_Slots):
     def read(cls, value: object) -> Self:
         hours = cls(() if str(value).strip().lower() in _NONE else weekly.stretches(value))
         start = datetime(2024, 1, 1, tzinfo=UTC)
-        if hours.end(start, UTC) - start >= 7 * _DAY:
+        if Quiet(hours, UTC).end(start) - start >= 7 * _DAY:
             raise ValueError("these hours cover the whole week, so nothing would ever be sent")
         return hours
 
-    def end(self, moment: datetime, zone: tzinfo) -> datetime:
-        """The first time from `moment` on that is not quiet."""
-        stretches = [
+    def stretches(self, moment: datetime, zone: tzinfo, days: int) -> list[tuple[datetime, datetime]]:
+        """The start and end of each, in order, from the day before `moment` to `days` after it."""
+        return sorted(
             (_instant(day, slot.start, zone), _instant(day + _DAY * (slot.end <= slot.start), slot.end, zone))
-            for day, slot in self._around(moment, zone, 1, _REACH)
+            for day, slot in self._around(moment, zone, 1, days)
             if slot.end is not None
-        ]
-        for start, end in sorted(stretches):
+        )
+
+
+@dataclass(frozen=True)
+class Quiet:
+    """Quiet hours in a time zone."""
+
+    hours: QuietHours
+    zone: tzinfo
+
+    def end(self, moment: datetime) -> datetime:
+        """The first time from `moment` on that is not quiet."""
+        for start, end in self.hours.stretches(moment, self.zone, _REACH):
             if start <= moment < end:
                 moment = end
         return moment
+
+    def within(self, since: datetime, until: datetime) -> timedelta:
+        """How much of a period was quiet. Of a longer one, only the last 30 days count."""
+        total, since = timedelta(), max(since, until - 30 * _DAY)
+        for start, end in self.hours.stretches(since, self.zone, (until - since).days + 2):
+            start, end = max(start, since), min(end, until)
+            if start < end:
+                total, since = total + (end - start), end
+        return total
 
 
 def _instant(day: date, clock: time, zone: tzinfo) -> datetime:

@@ -39,7 +39,7 @@ COMMANDS = {
     },
     "Alert": {
         "backtest": "Show what the rules would have sent in the past. Sends nothing.",
-        "config": "Check, show, push and test the configuration.",
+        "config": "Start, check, show, push and test the configuration.",
         "dead-letters": "Messages that could not be delivered.",
     },
     "Tools": {

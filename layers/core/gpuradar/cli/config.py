@@ -1,4 +1,4 @@
-"""gpuradar config check | show | push | test | unwatch"""
+"""gpuradar config init | check | show | push | test | unwatch"""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,11 +6,12 @@ from typing import Annotated, Any
 import typer
 import yaml
 
-from gpuradar.cli import rule_report
+from gpuradar.cli import calendar_report, rule_report
 from gpuradar.cli.deployments import need_stack, open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, note, print_json, say, warn
 from gpuradar.config.advice import advice
+from gpuradar.config.example import EXAMPLE
 from gpuradar.config.loader import DEFAULT_FILE, MAX_BYTES, find_file, parse
 from gpuradar.config.model import Config
 from gpuradar.config.stored import push as push_text
@@ -30,6 +31,20 @@ FileArgument = Annotated[Path | None, typer.Argument(help="The same as --config.
 
 
 @app.command()
+def init(file: Annotated[Path, typer.Argument(help="Where to write it.")] = DEFAULT_FILE) -> None:
+    """Write a configuration to start from: a best-price rule and a weekly digest."""
+    path = find_file(None) or file if file == DEFAULT_FILE else file  # a new .yaml would hide a .yml
+    try:
+        with path.open("x", encoding="utf-8") as written:
+            written.write(EXAMPLE)
+    except FileExistsError:
+        raise InputError(f"{path} is already there: edit it, or name another file") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    say(f"Wrote {path}. Edit it, then run `gpuradar config check`.")
+
+
+@app.command()
 def check(
     file: FileArgument = None,
     config: ConfigOption = None,
@@ -43,12 +58,14 @@ def check(
     found = survey(deployment, list(deployment.config.rules))
     warnings = _warn(deployment, found)
     if as_json:
-        matches = {"matches": rule_report.summaries(found), "unchecked": found.unchecked}
+        matches: dict[str, object] = {"matches": rule_report.summaries(found), "unchecked": found.unchecked}
+        matches["digests"] = calendar_report.summaries(deployment)
         print_json({"file": str(path), "rules": len(deployment.config.rules), "warnings": warnings, **matches})
     else:
         on = ", ".join(deployment.providers_on()) or "none"
         say(f"{path} is valid: {counted(len(deployment.config.rules), 'rule')}. Providers that are on: {on}.")
         rule_report.print_matches(deployment.config.rules, found)
+        calendar_report.print_times(deployment)
 
 
 @app.command()
@@ -80,6 +97,7 @@ def push(
     push_text(deployment.blobs, text)
     say(f"Pushed {path}: {counted(len(settings.rules), 'rule')}, in force from the next tick.")
     rule_report.print_matches(settings.rules, found)
+    calendar_report.print_times(deployment)
 
 
 @app.command("test")
@@ -114,13 +132,16 @@ def unwatch(
 def _file(given: Path | None) -> Path:
     path = find_file(given)
     if path is None:
-        raise InputError(f"there is no {DEFAULT_FILE} here. `gpuradar config show` prints the defaults to start from.")
+        raise InputError(
+            f"there is no {DEFAULT_FILE} here. "
+            "`gpuradar config init` writes one, and `gpuradar config show` prints the defaults."
+        )
     return path
 
 
 def _warn(deployment: Deployment, found: Survey) -> list[str]:
     warnings = advice(deployment.config, deployment.secrets.names())
-    warnings += rule_report.warnings(found) + unready_destinations(deployment)
+    warnings += rule_report.warnings(found) + calendar_report.warnings(deployment) + unready_destinations(deployment)
     for warning in warnings:
         warn(warning)
     return warnings

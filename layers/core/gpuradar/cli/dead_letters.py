@@ -8,12 +8,12 @@ import typer
 from gpuradar.cli.deployments import open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, age, print_json, print_table, say, warn
-from gpuradar.clock import Deadline
+from gpuradar.clock import Deadline, utcnow
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
 from gpuradar.pipeline.notify import deliver
 from gpuradar.state.outbox import Message
-from gpuradar.wording import counted
+from gpuradar.wording import counted, moment
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -55,6 +55,8 @@ def resend(
         print_json(asdict(delivery))
     else:
         say(f"Sent {counted(delivery.sent, 'message')}; {delivery.postponed} waiting, {delivery.dead} dead again.")
+        if held := sum(bool(entry.held_until(deployment.clock())) for entry in deployment.outbox.waiting()):
+            say(f"Quiet hours hold {counted(held, 'message')} until they end.")
     if delivery.postponed or delivery.dead:
         raise typer.Exit(FAILED)
 
@@ -86,8 +88,13 @@ def summary(entry: Message) -> dict[str, object]:
 
 
 def print_entries(entries: list[Message]) -> None:
-    rows = ((e.alert, e.destination, e.rule or e.kind, e.provider, age(e.queued_at), e.error or "") for e in entries)
+    rows = ((e.alert, e.destination, e.rule or e.kind, e.provider, age(e.queued_at), _why(e)) for e in entries)
     print_table(("ALERT", "DESTINATION", "RULE", "PROVIDER", "AGE", "ERROR"), rows)
+
+
+def _why(entry: Message) -> str:
+    until = entry.held_until(utcnow())
+    return entry.error or (f"none: quiet hours hold it until {moment(until)}" if until else "")
 
 
 def _chosen(deployment: Deployment, ids: list[str] | None) -> list[Message]:

@@ -15,7 +15,7 @@ from gpuradar.alerts.rules import Digest, Duration, QuietAudience, Rule, default
 from gpuradar.alerts.week import QuietHours
 from gpuradar.catalog.exports import published
 from gpuradar.inputs import values, weekly
-from gpuradar.notify.settings import DestinationSettings, SlackSettings
+from gpuradar.notify.settings import DestinationSettings, SlackSettings, SnsSettings
 from gpuradar.providers.registry import PROVIDERS
 
 MOST_RULES = 1000
@@ -109,6 +109,10 @@ class Config(BaseModel):
     def zone(self) -> tzinfo:
         return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
 
+    def quiet_hours_of(self, audience: QuietAudience) -> QuietHours | None:
+        hours = audience.quiet_hours or self.quiet_hours
+        return hours if hours and hours.slots else None
+
     def provider(self, name: str) -> ProviderSettings:
         return self.providers.get(name) or ProviderSettings()
 
@@ -128,3 +132,7 @@ class Config(BaseModel):
 
     def all_destinations(self) -> dict[str, DestinationSettings]:
         return {"slack": SlackSettings(type="slack"), **self.destinations}
+
+    def is_for_people(self, destination: str) -> bool:
+        """Whether it is Slack or e-mail. Programs get every event at once, as it was raised."""
+        return isinstance(self.all_destinations().get(destination), SlackSettings | SnsSettings)

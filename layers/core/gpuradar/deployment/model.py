@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from gpuradar import endpoint
@@ -13,6 +14,7 @@ from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.rules import Rule
 from gpuradar.clock import utcnow
 from gpuradar.config.model import Config
+from gpuradar.config.quiet import quiet_for
 from gpuradar.deployment.secrets import EnvironmentSecrets, Secrets
 from gpuradar.state import watches
 from gpuradar.state.outbox import Outbox
@@ -42,7 +44,7 @@ class Deployment:
 
     @property
     def outbox(self) -> Outbox:
-        return Outbox(self.blobs, self.table)
+        return Outbox(self.blobs, self.table, partial(quiet_for, self.config))
 
     def rules(self) -> list[Rule]:
         """The configuration's rules, and then the watches'."""

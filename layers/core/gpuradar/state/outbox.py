@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, InstanceOf, ValidationError
 
 from gpuradar.alerts.alert import Alert
+from gpuradar.alerts.week import Quiet
 from gpuradar.store import documents
 from gpuradar.store.blobs import Blobs
 from gpuradar.store.claims import Claim
@@ -37,6 +38,7 @@ class Message(BaseModel):
     not_before: datetime | None = None
     claim: Claim | None = None
     revision: str = Field(default="", exclude=True)
+    quiet: InstanceOf[Quiet] | None = Field(default=None, exclude=True)  # never stored, so an edit counts at once
 
     @property
     def key(self) -> str:
@@ -44,7 +46,15 @@ class Message(BaseModel):
 
     def is_ready(self, now: datetime) -> bool:
         is_put_off = self.not_before and now < self.not_before <= now + LONGEST_DELAY
-        return not (self.claim and self.claim.holds(now)) and not is_put_off
+        return not (self.claim and self.claim.holds(now)) and not is_put_off and not self.held_until(now)
+
+    def held_until(self, now: datetime) -> datetime | None:
+        """The end of the quiet hours, if they hold it now."""
+        return end if self.quiet and (end := self.quiet.end(now)) > now else None
+
+    def held_for(self, now: datetime) -> timedelta:
+        """How much of its wait was in quiet hours."""
+        return self.quiet.within(self.queued_at, now) if self.quiet else timedelta()
 
     def data(self, **changes: Any) -> dict[str, Any]:
         return self.model_copy(update=changes).model_dump(mode="json")
@@ -56,6 +66,7 @@ class Outbox:
 
     blobs: Blobs
     table: Table
+    quiet_for: Callable[[str, str, str], Quiet | None] = lambda kind, rule, destination: None
 
     def prepare(self, alert: Alert, destinations: Iterable[str], now: datetime) -> list[Put]:
         """Store the body. The caller commits the writes together with the state change that caused the alert."""
@@ -65,7 +76,10 @@ class Outbox:
         return [Put(PENDING, key, message.data(), ABSENT) for key, message in {m.key: m for m in messages}.items()]
 
     def waiting(self) -> list[Message]:
-        return self._read(PENDING)
+        messages = self._read(PENDING)
+        for message in messages:
+            message.quiet = self.quiet_for(message.kind, message.rule, message.destination)
+        return messages
 
     def sent(self, after: str = "") -> list[Message]:
         return self._read(SENT, after)

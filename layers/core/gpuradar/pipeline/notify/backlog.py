@@ -1,48 +1,74 @@
 """Turns a rule's alerts that waited into one, which says how late it is and holds only what is still true."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from decimal import Decimal
 from functools import cache
 
 from gpuradar import wording
 from gpuradar.alerts.alert import Alert, Hit
-from gpuradar.alerts.rules import Rule
+from gpuradar.alerts.rules import DROP_KINDS, MARKET_KINDS, Rule
 from gpuradar.alerts.steps import Snapshot, at_todays_rate, snapshot
 from gpuradar.catalog.files import kind_of, read_file
 from gpuradar.errors import GpuradarError
-from gpuradar.offers.best import best_deal
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.best import best_deal, sets_best_price
+from gpuradar.offers.offer import Offer, unit_price
+from gpuradar.pipeline.needs import Stores
+from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import read_head
-from gpuradar.store.blobs import BlobReader
-from gpuradar.store.table import Table
 
 LATE = timedelta(minutes=15)
 OVER_NAMED = 5
 
-Current = Callable[[Offer], Offer | None]
 
+class Current:
+    """The offers as they are now. Each file is read once."""
 
-def current_offers(blobs: BlobReader, table: Table) -> Current:
-    """A function from an offer to that offer as it is now, if it is still listed. Each file is read once."""
+    def __init__(self, deployment: Stores) -> None:
+        self._deployment, self._listed = deployment, cache(self._read)
 
-    @cache
-    def listed(provider: str, kind: str) -> Snapshot:
-        if (entry := read_head(table, provider).entry) is None:
+    def offer(self, offer: Offer) -> Offer | None:
+        """None if it is no longer listed."""
+        return self._listed(offer.provider, kind_of(offer)).get(offer.key)
+
+    def market(self, rule: Rule) -> list[Offer]:
+        """The accelerator offers of every cloud that the rule covers."""
+        table, config = self._deployment.table, self._deployment.config
+        names = (name for name in PROVIDERS if rule.covers(name) and not config.is_switched_off(name))
+        return [offer for name in names if read_head(table, name).entry for offer in self._listed(name, "gpu").values()]
+
+    def _read(self, provider: str, kind: str) -> Snapshot:
+        if (entry := read_head(self._deployment.table, provider).entry) is None:
             raise GpuradarError(f"{provider} has no offers")
-        return snapshot(read_file(blobs, entry["files"].get(kind)))
-
-    return lambda offer: listed(offer.provider, kind_of(offer)).get(offer.key)
+        return snapshot(read_file(self._deployment.blobs, entry["files"].get(kind)))
 
 
-def merged(alerts: Sequence[Alert], rule: Rule | None, current: Current, now: datetime) -> Alert:
-    """One alert for these, which are oldest first. `rule` is None if it has been removed since."""
+def merged(
+    alerts: Sequence[Alert], rule: Rule | None, current: Current, now: datetime, *, was_held: bool = False
+) -> Alert:
+    """One alert for these, which are oldest first. `rule` is None if it has been removed since.
+
+    If quiet hours held them, nobody has missed anything, so what is over goes unmentioned.
+    """
     first, last = alerts[0], alerts[-1]
     kind = rule.when if rule and any(alert.kind == rule.when for alert in alerts) else last.kind
-    told = {hit.offer.key: hit for alert in alerts if alert.kind == kind for hit in alert.hits}
+    stories: dict[object, list[Hit]] = defaultdict(list)
+    for hit in (hit for alert in alerts if alert.kind == kind for hit in alert.hits):
+        stories[_model(hit.offer) if kind in MARKET_KINDS else hit.offer.key].append(hit)
+    told = {key: _whole_move(hits, kind) for key, hits in stories.items()}
     waited = f"{wording.span(now - first.first_seen)} late"
     lines = [f"This message is {waited}." if first is last else f"{len(alerts):,} alerts in one, up to {waited}."]
+    if was_held:
+        lines = [f"This waited for the end of quiet hours, up to {wording.span(now - first.first_seen)}."]
     try:
-        standing = {key: _as_it_stands(hit, kind, rule, current(hit.offer)) for key, hit in told.items()}
+        market = current.market(rule) if rule and rule.when == kind in MARKET_KINDS else None
+        standing = {
+            key: _best_as_it_stands(told[key], story, rule, current, market)
+            if kind in MARKET_KINDS
+            else _as_it_stands(told[key], kind, rule, current.offer(told[key].offer))
+            for key, story in stories.items()
+        }
     except GpuradarError:  # news that may be stale is better than none
         hits = list(told.values())
         lines.append("Whether it still holds could not be checked.")
@@ -51,7 +77,7 @@ def merged(alerts: Sequence[Alert], rule: Rule | None, current: Current, now: da
         if first is last and now - first.first_seen < LATE and [h.offer for h in hits] == [h.offer for h in first.hits]:
             return first
         lines += [f"Still true now: {wording.counted(len(hits), 'offer')}, below."] if hits else []
-        if over := [_named(told[key].offer) for key, hit in standing.items() if hit is None]:
+        if over := [_named(told[key].offer) for key, hit in standing.items() if hit is None and not was_held]:
             lines.append(f"No longer true of {wording.first_few(over, OVER_NAMED)}.")
     providers = {hit.offer.provider for hit in hits or told.values()}
     news = {
@@ -66,27 +92,80 @@ def merged(alerts: Sequence[Alert], rule: Rule | None, current: Current, now: da
     return last.model_copy(update=news)
 
 
+def _whole_move(hits: list[Hit], kind: str) -> Hit:
+    """The last hit, counted from the highest price that any of them fell from, or the lowest that any rose from."""
+    last = hits[-1]
+    starts = [(price, hit.since) for hit in hits if (price := _old_price(hit, last.offer, kind))]
+    if not starts or kind not in (*DROP_KINDS, "price_rise"):
+        return last
+    old_price, since = (min if kind == "price_rise" else max)(starts, key=lambda start: start[0])
+    return last.model_copy(update={"old_price": old_price, "since": since})
+
+
+def _old_price(hit: Hit, offer: Offer, kind: str) -> Decimal | None:
+    """The hit's old price as one for `offer`: at its exchange rate or, for a best price, for its number of GPUs."""
+    then = hit.offer
+    if not hit.old_price:
+        return None
+    if kind in MARKET_KINDS:
+        return hit.old_price * Decimal(offer.gpu_count or 1) / Decimal(then.gpu_count or 1)
+    same_money = offer.currency == then.currency
+    return at_todays_rate(hit.old_price * then.billed_price / then.price, offer) if same_money else None
+
+
 def _as_it_stands(hit: Hit, kind: str, rule: Rule | None, offer: Offer | None) -> Hit | None:
     """The hit with the offer's present price and stock, or None if its news is over."""
-    then, old_price = hit.offer, None
+    then = hit.offer
     if kind == "sold_out":
         return hit.model_copy(update={"cheapest": None}) if not offer or offer.availability == "unavailable" else None
     if not offer or offer.currency != then.currency or (kind == "in_stock" and offer.availability != "available"):
         return None
-    if hit.old_price:
-        old_price = at_todays_rate(hit.old_price * then.billed_price / then.price, offer)
-    if rule and rule.when == kind:
-        fell = old_price and old_price > offer.price <= old_price * (1 - rule.min_drop)
-        holds = rule.matches(offer) and (kind != "price_drop" or fell or offer.billed_price <= then.billed_price)
+    old_price, rule = _old_price(hit, offer, kind), rule if rule and rule.when == kind else None
+    if kind == "price_rise":
+        rose = rule and old_price and old_price < offer.price >= old_price * (1 + rule.min_rise)
+        holds = bool(rose) or offer.billed_price >= then.billed_price
+        # A rise out of the rule's limits on price is still a rise.
+        return _updated(hit, offer, old_price) if holds and (not rule or rule.watches(offer)) else None
+    is_as_low = offer.billed_price <= then.billed_price
+    if rule:
+        holds = rule.matches(offer) and (kind != "price_drop" or is_as_low or _fell(old_price, offer, rule))
     else:
-        holds = kind not in ("price_drop", "price_below") or offer.billed_price <= then.billed_price
-    trend = (*hit.trend, offer.price) if hit.trend and offer.price != then.price else hit.trend
+        holds = kind not in ("price_drop", "price_below") or is_as_low
+    return _updated(hit, offer, old_price) if holds else None
+
+
+def _best_as_it_stands(
+    hit: Hit, story: list[Hit], rule: Rule | None, current: Current, market: list[Offer] | None
+) -> Hit | None:
+    """The hit for its model's best offer now, or None if the best price has come back."""
+    if rule and market is not None:
+        offers = rule.matches.select(offer for offer in market if _model(offer) == _model(hit.offer))
+    else:  # with no rule to say which offers count, only those that it named
+        offers, rule = list(filter(None, (current.offer(one.offer) for one in story))), None
+    named = {one.offer.key: one for one in story}
+    best = min(filter(sets_best_price, offers), key=lambda o: (unit_price(o), o.key not in named), default=None)
+    if best is None:
+        return None
+    old_price, own = _old_price(hit, best, "best_price_drop"), named.get(best.key)
+    is_as_low = own and best.billed_price <= own.offer.billed_price and best.price < (old_price or 0)
+    if not (is_as_low or (rule and _fell(old_price, best, rule))):
+        return None
+    told = own or Hit(offer=best, seen_at=hit.seen_at)
+    return _updated(told.model_copy(update={"since": hit.since}), best, old_price)
+
+
+def _fell(old_price: Decimal | None, offer: Offer, rule: Rule) -> bool:
+    return old_price is not None and old_price > offer.price <= old_price * (1 - rule.min_drop)
+
+
+def _updated(hit: Hit, offer: Offer, old_price: Decimal | None) -> Hit:
+    trend = (*hit.trend, offer.price) if hit.trend and offer.price != hit.offer.price else hit.trend
     # Which offer was then the cheapest anywhere says nothing of now.
-    return (
-        hit.model_copy(update={"offer": offer, "old_price": old_price, "trend": trend, "cheapest": None})
-        if holds
-        else None
-    )
+    return hit.model_copy(update={"offer": offer, "old_price": old_price, "trend": trend, "cheapest": None})
+
+
+def _model(offer: Offer) -> tuple[object, ...]:
+    return offer.gpu_name, offer.gpu_memory, offer.spot
 
 
 def _named(offer: Offer) -> str:

@@ -12,16 +12,16 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from gpuradar.alerts.alert import Alert
-from gpuradar.alerts.rules import WATCH_PREFIX
+from gpuradar.alerts.rules import HEALTH_KINDS, WATCH_PREFIX
 from gpuradar.clock import EARLIEST, Deadline, is_future
 from gpuradar.deployment.secrets import NOTIFY, redact
 from gpuradar.notify.channels import is_channel, posts_to
 from gpuradar.notify.connect import connect
 from gpuradar.notify.destination import DeliveryError, NotConfiguredError
-from gpuradar.notify.settings import SLACK_WEBHOOK, DestinationSettings, SlackSettings, SnsSettings
+from gpuradar.notify.settings import SLACK_WEBHOOK, DestinationSettings, SlackSettings
 from gpuradar.pipeline import damage
 from gpuradar.pipeline.needs import Sending
-from gpuradar.pipeline.notify import backlog
+from gpuradar.pipeline.notify import backlog, reports
 from gpuradar.retries import with_backoff
 from gpuradar.state import mutes, watches
 from gpuradar.state.outbox import Message
@@ -41,6 +41,7 @@ GIVE_UP_AFTER = timedelta(days=1)
 GIVE_UP_ATTEMPTS = 10
 LONGEST_POSTPONEMENT = 3600
 MOST_MERGED = 500  # messages in one, so that reading them takes a small part of the claim
+REPORTS = ("digest", "greeting")
 
 Send = Callable[[Alert, Deadline], None]
 
@@ -70,9 +71,11 @@ class Delivery:
 def deliver(deployment: Sending, deadline: Deadline, provider: str | None = None) -> Delivery:
     """What became of the waiting messages. Destinations are served side by side, each oldest first."""
     queues: dict[str, list[Message]] = defaultdict(list)
+    now = deployment.clock()
     for message in deployment.outbox.waiting():
-        queues[message.destination].append(message)
-    current = backlog.current_offers(deployment.blobs, deployment.table)
+        if not message.held_until(now):
+            queues[message.destination].append(message)
+    current = backlog.Current(deployment)
 
     def serve(queue: list[Message]) -> Delivery:
         ours = [batch for batch in _batches(deployment, queue) if provider in (None, *(m.provider for m in batch))]
@@ -98,27 +101,36 @@ def sender(deployment: Sending, name: str, settings: DestinationSettings | None 
 
 
 def _batches(deployment: Sending, queue: list[Message]) -> list[list[Message]]:
-    """One destination's messages, as they will be sent: singly, or all of a rule's if any has waited for people."""
-    late = deployment.clock() - backlog.LATE
-    waited = {m.rule for m in queue if _is_news_for_people(deployment, m) and (m.error or m.queued_at < late)}
+    """One destination's messages, as they will be sent: singly, or all of a topic's if any has waited for people."""
+    now = deployment.clock()
+
+    def has_waited(message: Message) -> bool:
+        is_late = message.error or message.queued_at < now - backlog.LATE
+        return bool(message.held_for(now) or (is_late and _is_news_for_people(deployment, message)))
+
+    waited = set(map(_topic, filter(has_waited, queue)))
     batches: dict[object, list[Message]] = defaultdict(list)
     for message in queue:
-        batches[(message.rule,) if message.rule in waited else message.key].append(message)
+        batches[_topic(message) if _topic(message) in waited else message.key].append(message)
     return list(batches.values())
 
 
+def _topic(message: Message) -> tuple[str, str]:
+    """What may be merged: one rule's alerts, one digest's issues, or the health alerts."""
+    return message.kind if message.kind in REPORTS else "", message.rule
+
+
 def _is_news_for_people(deployment: Sending, message: Message) -> bool:
-    """Whether a rule sent it to Slack or e-mail. Programs get every event as it was raised."""
-    settings = deployment.config.all_destinations().get(message.destination)
-    for_people = isinstance(settings, SlackSettings | SnsSettings) or message.rule.startswith(WATCH_PREFIX)
-    return bool(message.rule) and for_people
+    """Whether it goes to Slack or e-mail, and is about prices, which age."""
+    for_people = deployment.config.is_for_people(message.destination) or message.rule.startswith(WATCH_PREFIX)
+    return (bool(message.rule) or message.kind in REPORTS) and for_people
 
 
 def _drain(deployment: Sending, batches: list[list[Message]], current: backlog.Current, deadline: Deadline) -> Delivery:
     outbox, delivery = deployment.outbox, Delivery()
     while batches:
         now, first = deployment.clock(), batches[0][0]
-        if first.claim and first.claim.holds(now):
+        if (first.claim and first.claim.holds(now)) or first.held_until(now):
             del batches[0]
             continue
         if deadline.remaining() < LEAST_SECONDS or not first.is_ready(now):
@@ -128,8 +140,15 @@ def _drain(deployment: Sending, batches: list[list[Message]], current: backlog.C
             if not alerts:
                 continue
             messages = [message for message, _ in alerts]
-            error = _attempt(deployment, alerts, current, Deadline(min(SENDING_SECONDS, deadline.remaining())))
-            if error is None:
+            sending = Deadline(min(SENDING_SECONDS, deadline.remaining()))
+            alert = _as_one(deployment, alerts, current)
+            error = _attempt(deployment, messages[0], alert, sending) if alert else None
+            # A stack that has no Slack yet must not begin with a dead letter and its alarm.
+            if alert is None or (alert.kind == "greeting" and isinstance(error, NotConfiguredError)):
+                log.info("%s: dropped alert %s: %s", first.destination, first.alert, error or "its news is over")
+                for message in reversed(messages):
+                    outbox.drop(message)
+            elif error is None:
                 for message in reversed(messages):  # the first one last, since its claim keeps other runs off the rest
                     outbox.delivered(message, deployment.clock())
                 delivery.sent += len(messages)
@@ -179,19 +198,31 @@ def _unwanted(deployment: Sending, message: Message, alert: Alert) -> str | None
     if alert.rule.startswith(WATCH_PREFIX) and not watches.exists(deployment.table, alert.rule):
         return "its watch was removed"
     settings = _settings(deployment, message, alert)
-    if alert.rule and isinstance(settings, SlackSettings) and _is_muted(deployment, message, settings, alert.channel):
+    is_a_rules = alert.rule and alert.kind != "digest"
+    if is_a_rules and isinstance(settings, SlackSettings) and _is_muted(deployment, message, settings, alert.channel):
         return "its rule is muted in that channel"
     return None
 
 
-def _attempt(
-    deployment: Sending, alerts: list[tuple[Message, Alert]], current: backlog.Current, deadline: Deadline
-) -> DeliveryError | None:
-    (message, alert), now = alerts[0], deployment.clock()
-    is_late = len(alerts) > 1 or message.error or now - alert.first_seen > backlog.LATE
-    if is_late and alert.hits and _is_news_for_people(deployment, message):
-        rule = next((rule for rule in deployment.rules() if rule.name == alert.rule), None)
-        alert = backlog.merged([alert for _, alert in alerts], rule, current, now)
+def _as_one(deployment: Sending, batch: list[tuple[Message, Alert]], current: backlog.Current) -> Alert | None:
+    """What to send for a batch. None if it waited for quiet hours, and nothing of it is still true."""
+    (message, first), alerts, now = batch[0], [alert for _, alert in batch], deployment.clock()
+    was_held = any(message.held_for(now) for message, _ in batch)
+    if was_held and first.kind in HEALTH_KINDS:
+        return reports.health(deployment, alerts, message.destination)
+    is_late = was_held or len(alerts) > 1 or message.error or now - first.first_seen > backlog.LATE
+    if not (is_late and _is_news_for_people(deployment, message)):
+        return first
+    if first.kind in REPORTS:
+        return reports.newest(alerts, now)
+    if not first.hits:
+        return first
+    rule = next((rule for rule in deployment.rules() if rule.name == first.rule), None)
+    alert = backlog.merged(alerts, rule, current, now, was_held=was_held)
+    return alert if alert.hits or not was_held else None
+
+
+def _attempt(deployment: Sending, message: Message, alert: Alert, deadline: Deadline) -> DeliveryError | None:
     settings = _settings(deployment, message, alert)
     retrying = with_backoff(
         DeliveryError,
@@ -240,6 +271,7 @@ def _settle(deployment: Sending, messages: list[Message], error: DeliveryError, 
 
 
 def _has_waited_enough(deployment: Sending, message: Message, now: datetime) -> bool:
-    if message.attempts < GIVE_UP_ATTEMPTS or now <= message.queued_at + GIVE_UP_AFTER:
+    since = message.queued_at + message.held_for(now)
+    if message.attempts < GIVE_UP_ATTEMPTS or now <= since + GIVE_UP_AFTER:
         return False
-    return message.queued_at < read_uptime(deployment.table, now).ago(GIVE_UP_AFTER, now)
+    return since < read_uptime(deployment.table, now).ago(GIVE_UP_AFTER, now)
