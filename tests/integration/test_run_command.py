@@ -1,3 +1,4 @@
+import re
 import threading
 from decimal import Decimal
 from pathlib import Path
@@ -144,7 +145,12 @@ def test_watch_keeps_to_the_intervals(gpuradar, cloud, monkeypatch):
     assert asked[0] == asked[1] > 0
 
 
-def test_the_demo_shows_both_alerts_and_uses_none_of_the_users_settings(gpuradar, cloud, monkeypatch):
+def undated(message):
+    """A message without its times, its frame and its spacing."""
+    return re.sub(r"\d{4}-\d\d-\d\d|\d\d:\d\d|[│\s]", "", message)
+
+
+def test_the_demo_shows_each_kind_of_message_and_uses_none_of_the_users_settings(gpuradar, cloud, monkeypatch):
     monkeypatch.setenv("SLACK_WEBHOOK_URL", SLACK_WEBHOOK)
     monkeypatch.setenv("no_proxy", "")
     Path("gpuradar.yaml").write_text("not: valid")
@@ -154,6 +160,9 @@ def test_the_demo_shows_both_alerts_and_uses_none_of_the_users_settings(gpuradar
     assert result.out.count("no alert") == 3
     assert "A100 spot price drop" in result.out
     assert "H100 in stock" in result.out
+    assert "GPU digest (weekly)" in result.out
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    assert undated(readme.split("```text\n")[1].split("```")[0]) in undated(result.out)
     assert cloud.requests == []
     assert gpuradar("demo", "--store", "sample").code == 2
 

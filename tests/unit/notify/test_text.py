@@ -130,9 +130,9 @@ def test_a_rank_goes_with_a_stale_cheapest():
     assert "of 120" not in plain(alert(stale))
 
 
-def test_only_the_first_hits_are_in_full_but_any_says_that_it_is_out_of_stock():
-    words = plain(alert(*[drop()] * 9, drop(availability="unavailable")))
-    assert [words.count(fact) for fact in ("down 20% since", "on-demand", "Launch on", "Out of stock")] == [10, 3, 3, 1]
+def test_only_a_models_best_hit_is_in_full_but_any_says_that_it_is_out_of_stock():
+    words = plain(alert(*[drop()] * 8, drop(gpu_name="L4"), drop(availability="unavailable")))
+    assert [words.count(fact) for fact in ("down 20% since", "on-demand", "Launch on", "Out of stock")] == [10, 2, 4, 1]
 
 
 def test_hits_past_the_limit_are_counted():

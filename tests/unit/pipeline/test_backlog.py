@@ -81,6 +81,7 @@ def test_people_get_one_message_and_programs_every_event(outage):
         "A100 spot price drop: $0.9375/h per GPU (40 GB), down 25%, on AWS us-east-1",
         "8 alerts in one, up to 15h late. Still true now: 1 offer, below. No longer true of p4d.24xlarge spot in over.",
     ]
+    assert (alert.hits[0].standing.place, "Cheapest of" in plain(alert)) == (1, False)
     assert (alert.mention, len(outage.back("eventbridge"))) == ("here", 8)
     assert (outage.live.outbox.waiting(), len(outage.live.outbox.sent())) == ([], 24)
 

@@ -33,7 +33,7 @@ def demo(
     say("All prices here are made-up samples, and nothing leaves this machine.\n")
     FolderBlobs(folder).put(site.SAMPLE, b"The prices in this store are made up.\n")
     for number, played in enumerate(play(folder, site.update), 1):
-        alerts = counted(len(played.alerts), "alert") if played.alerts else "no alert"
+        alerts = counted(len(played.alerts), "message") if played.alerts else "no alert"
         say(f"Day {number} of {len(ROUNDS)}. {played.story} {played.offers} offers, {alerts}.")
         for alert in played.alerts:
             panel = Panel(Text(plain(alert, limit=3)), title="Slack (sample prices)", title_align="left", expand=False)

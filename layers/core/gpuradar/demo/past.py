@@ -15,12 +15,12 @@ from gpuradar.store.blobs import Blobs
 
 
 def write_past(blobs: Blobs, offers: Sequence[Offer], end: datetime, days: int) -> None:
-    """Publish a version a day. Prices reach those of `offers` at `end`."""
+    """Publish a version a day. Prices reach those of `offers` a day before `end`."""
     entries: dict[str, Entry] = {}
     for ago in reversed(range(days)):
         then = end - timedelta(days=ago)
         for name in sorted({offer.provider for offer in offers}):
-            earlier = [_earlier(offer, ago) for offer in offers if offer.provider == name]
+            earlier = [_earlier(offer, max(0, ago - 1)) for offer in offers if offer.provider == name]
             entries[name] = writer.write_offers(blobs, name, earlier, then, entries.get(name))
         writer.publish(blobs, lambda: entries, then)
 

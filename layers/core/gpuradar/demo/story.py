@@ -22,8 +22,9 @@ from gpuradar.pipeline.publish import PageWriter
 from gpuradar.pipeline.run import Report, run
 
 PROVIDERS = ("aws", "azure", "lambdalabs")
-PAST_DAYS = 85  # before the first round, so that the page's chart is full
+PAST_DAYS = 88  # before the first round, so that the page's chart and an alert's record are full
 CONFIG = """
+timezone: UTC
 rules:
   - name: a100-spot-drops
     when: price_drop
@@ -31,22 +32,31 @@ rules:
   - name: h100-in-stock
     when: in_stock
     match: {gpu_name: H100, min_gpu_count: 8}
+  - name: best-h100
+    when: best_price_drop
+    match: h100 spot us eu
+digests:
+  - name: weekly
+    at: DIGEST_TIME
+    match: a100 h100
 """
 
 
 @dataclass(frozen=True)
 class Round:
     story: str
-    p4d_spot: str  # as a share of the first round's price
+    spot: dict[str, str] = field(default_factory=dict)  # by machine, as a share of the first round's price
     stock: dict[str, list[str]] = field(default_factory=dict)
 
 
 ROUNDS = (
-    Round("The first collection sets the baseline.", "1"),
-    Round("A100 spot on AWS slips 4%.", "0.96"),
-    Round("It slips another 4%.", "0.9216"),
-    Round("And another 4%: now it is more than 10% below its peak.", "0.884736"),
-    Round("8 x H100 comes into stock on Lambda.", "0.884736", {"gpu_8x_h100_sxm5": ["us-west-1"]}),
+    Round("The first collection sets the baseline."),
+    Round("A100 spot on AWS slips 4%.", {"p4d.24xlarge": "0.96"}),
+    Round("It slips another 4%.", {"p4d.24xlarge": "0.9216"}),
+    Round("And another 4%: now it is more than 10% below its peak.", {"p4d.24xlarge": "0.884736"}),
+    Round("8 x H100 comes into stock on Lambda.", stock={"gpu_8x_h100_sxm5": ["us-west-1"]}),
+    Round("Azure cuts H100 spot, and undercuts AWS's best price.", {"Standard_ND96isr_H100_v5": "0.6"}),
+    Round("Nothing moves, and the weekly digest is due."),
 )
 
 
@@ -68,7 +78,7 @@ def play(folder: Path, page: PageWriter | None = None) -> Iterator[Played]:
         for number, round_ in enumerate(ROUNDS, 1):
             ago = timedelta(days=len(ROUNDS) - number)
             deployment.clock = lambda ago=ago: utcnow() - ago  # type: ignore[misc]
-            cloud.spot_scale["p4d.24xlarge"] = Decimal(round_.p4d_spot)
+            cloud.spot_scale.update({machine: Decimal(share) for machine, share in round_.spot.items()})
             cloud.stock.update(round_.stock)
             report = _run(deployment, page)
             sent = deployment.outbox.sent(after=last)
@@ -77,7 +87,8 @@ def play(folder: Path, page: PageWriter | None = None) -> Iterator[Played]:
 
 
 def _deployment(folder: Path, cloud: SampleCloud) -> Deployment:
-    deployment = Deployment.in_folder(folder, parse(CONFIG, "the demo's configuration"))
+    config = CONFIG.replace("DIGEST_TIME", f"{utcnow():%a %H:%M}")  # so that it is due in the last round
+    deployment = Deployment.in_folder(folder, parse(config, "the demo's configuration"))
     deployment.endpoint = cloud.url
     deployment.secrets = EnvironmentSecrets({"SLACK_WEBHOOK_URL": SLACK_WEBHOOK, "LAMBDA_API_KEY": "sample-key"})
     return deployment

@@ -15,7 +15,7 @@ from gpuradar.wording import money, percent
 
 LONGEST_BODY = 2500
 LONGEST_TITLE = 300
-IN_FULL = 3  # hits with their comparisons and links; the rest have two lines each
+IN_FULL = 3  # the most hits with their comparisons; this many also have links
 
 _WITHOUT_OFFERS = {
     "failing": "Collection is failing{where}",
@@ -100,7 +100,12 @@ def body(alert: Alert) -> str:
 
 
 def entries(alert: Alert, limit: int) -> list[HitLines]:
-    return [_entry(alert, hit, in_full=number < IN_FULL) for number, hit in enumerate(alert.hits[:limit])]
+    """The first hits. Only a cloud's best offer of a model is in full, since its others would read much the same."""
+    hits, best = alert.hits[:limit], dict[object, int]()
+    for number, offer in enumerate(hit.offer for hit in hits):
+        best.setdefault((offer.provider, offer.gpu_name, offer.gpu_memory, offer.spot), number)
+    in_full = list(best.values())[:IN_FULL]
+    return [_entry(alert, hit, in_full=n in in_full, linked=n in in_full or n < IN_FULL) for n, hit in enumerate(hits)]
 
 
 def closing_links(alert: Alert) -> list[Link]:
@@ -122,7 +127,7 @@ def footer(alert: Alert) -> str:
     return " ".join(parts)
 
 
-def _entry(alert: Alert, hit: Hit, *, in_full: bool) -> HitLines:
+def _entry(alert: Alert, hit: Hit, *, in_full: bool, linked: bool) -> HitLines:
     offer, sold_out = hit.offer, alert.kind == "sold_out"
     notes = [_FLAPPING[hit.flapping]]
     if in_full:
@@ -134,7 +139,7 @@ def _entry(alert: Alert, hit: Hit, *, in_full: bool) -> HitLines:
         notes.append(f"Seen {wording.moment(hit.seen_at)}")
     title = f"{wording.hardware(offer)} {offer.market}: {_machine(offer)}"
     price = f"Last listed at {_price(offer)}" if sold_out else _change(alert, hit)
-    return HitLines(title, price, [note for note in notes if note], _links(alert, offer) if in_full else [])
+    return HitLines(title, price, [note for note in notes if note], _links(alert, offer) if linked else [])
 
 
 def _links(alert: Alert, offer: Offer) -> list[Link]:
