@@ -14,6 +14,7 @@ from gpuradar.pipeline import digests
 from gpuradar.pipeline.plan import plan
 from gpuradar.pipeline.run import run
 from gpuradar.providers.errors import ProviderError
+from gpuradar.store.table import Put
 from tests.support.offers import gpu
 from tests.support.pipeline import Clock, deployment, listing, queued, reconfigured
 
@@ -108,6 +109,12 @@ def test_a_wrong_clock_neither_repeats_a_digest_nor_silences_the_next(tmp_path):
     behind = [THURSDAY, MONDAY, THURSDAY, datetime(1970, 1, 1, tzinfo=UTC), MONDAY + hour]
     assert sent_at(live, behind) == [MONDAY]
     assert sent_at(live, [MONDAY + 100 * WEEK, MONDAY + 2 * hour, MONDAY + WEEK])[1:] == [MONDAY + WEEK]
+
+
+def test_a_damaged_note_of_progress_is_started_anew(tmp_path):
+    live = deployment(tmp_path, WEEKLY)
+    live.table.commit(Put("digests", "progress", {"digests": "?"}))
+    assert sent_at(live, [THURSDAY, MONDAY]) == [MONDAY]
 
 
 def test_of_two_overlapping_runs_one_queues_the_digest(tmp_path, monkeypatch):

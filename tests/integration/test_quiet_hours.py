@@ -93,7 +93,25 @@ def test_what_is_over_by_morning_goes_unmentioned(team):
     team.run(12, prices(10))
     team.run(23, prices(8, 7))
     [message] = team.run(31, prices(10, 7))
-    assert "us-east-1" not in plain(message)
+    assert moves(message) == [("us-west-2", 10, 7)]
+    assert "us-east-1" not in message.text
+
+
+def test_the_morning_message_has_the_mornings_market_and_the_pages_link(team):
+    team.live.page = "https://prices.example/site/index.html"
+    team.run(12, prices(10))
+    team.run(23, prices(8))
+    [message] = team.run(31, [*prices(8, "9.5"), gpu(5, region="us-east-2")])
+    assert [(hit.rank.place, hit.rank.of, hit.cheapest.region) for hit in message.hits] == [(2, 3, "us-east-2")]
+    assert message.page == team.live.page
+
+
+def test_a_nights_best_prices_make_one_message(team):
+    team.configure(rules=[DROPS | {"when": "best_price_drop"}])
+    for hour, reply in ((12, prices(10)), (23, prices(8)), (25, prices(8, 6))):
+        assert team.run(hour, reply) == []
+    assert len(team.got) == 2
+    assert [moves(alert) for hour in (31, 32) for alert in team.run(hour)] == [[("us-west-2", 10, 6)]]
 
 
 def test_nothing_is_sent_if_nothing_still_holds(team):

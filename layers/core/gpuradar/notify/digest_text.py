@@ -47,7 +47,7 @@ def period(summary: Summary, zone: tzinfo) -> str:
 
 def sections(summary: Summary, most_models: int | None = MOST_MODELS) -> tuple[Section, ...]:
     """The sections that have something to say."""
-    moves = _grouped(summary.moves, lambda pair: (_machine(pair.after), pair.after.spot, pair.price_change > 0))
+    moves = _grouped(summary.moves, lambda pair: (_model(pair.after), pair.after.provider, pair.price_change > 0))
     found = {
         "Best prices": best_prices(summary.best, most_models),
         "Largest moves": _first(list(map(_move, moves))),
@@ -80,7 +80,9 @@ def _best(best: Best, changes: bool) -> str:
 def _move(like: list[Changed]) -> str:
     before, after = like[0]
     prices = f"{money(unit_price(before))} → {_per_gpu(after)}, {_change(like[0].price_change)}"
-    others = f"; also {'up' if after.price > before.price else 'down'} in {counted(len(like) - 1, 'other place')}"
+    others = (
+        f"; {counted(len(like) - 1, 'more offer')} of that cloud {'rose' if after.price > before.price else 'fell'}"
+    )
     return f"{_model(after)}: {prices} ({_machine(after)}, {wording.place(after)}{others if like[1:] else ''})"
 
 

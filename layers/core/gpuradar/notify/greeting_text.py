@@ -37,8 +37,8 @@ def title(rules: Sequence[Rule]) -> str:
     return f"gpuradar is running, with {wording.counted(len(rules), 'rule')}"
 
 
-def opening(providers: Sequence[str], page: str | None) -> str:
-    return f"It has read {', '.join(map(provider_title, providers))}." + (f" All prices: {page}" if page else "")
+def opening(providers: Sequence[str]) -> str:
+    return f"It has read {', '.join(map(provider_title, providers))}."
 
 
 def sections(rules: Sequence[Rule], offers: Sequence[Offer]) -> tuple[Section, ...]:

@@ -52,7 +52,7 @@ def _queue(deployment: Stores) -> bool:
         seen_at=now,
         channel=audience.channel,
         title=greeting_text.title(config.rules),
-        text=greeting_text.opening(catalog.providers, deployment.page),
+        text=greeting_text.opening(catalog.providers),
         sections=greeting_text.sections(config.rules, offers),
     )
     try:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from pydantic import AwareDatetime, BaseModel, Field
+from contextlib import suppress
 
-from gpuradar.store.table import Put, Table, reading
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+
+from gpuradar.store.table import Put, Table, revision_of
 
 DIGESTS, _KEY = "digests", "progress"
 
@@ -25,6 +27,8 @@ class Calendar(BaseModel):
 
 
 def read_calendar(table: Table) -> Calendar:
+    """An item that cannot be read counts as empty, so each digest starts anew and nothing else is held up."""
     item = table.get(DIGESTS, _KEY)
-    with reading(DIGESTS):
+    with suppress(ValidationError):
         return Calendar.model_validate(item.data | {"revision": item.revision}) if item else Calendar()
+    return Calendar(revision=revision_of(item))

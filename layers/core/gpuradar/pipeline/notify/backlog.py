@@ -1,18 +1,23 @@
 """Turns a rule's alerts that waited into one, which says how late it is and holds only what is still true."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cache
 
 from gpuradar import wording
 from gpuradar.alerts.alert import Alert, Hit
+from gpuradar.alerts.detectors.best_price import series_name
+from gpuradar.alerts.detectors.price_drop import fell
+from gpuradar.alerts.match import Match
+from gpuradar.alerts.ranking import Ranking
 from gpuradar.alerts.rules import DROP_KINDS, MARKET_KINDS, Rule
 from gpuradar.alerts.steps import Snapshot, at_todays_rate, snapshot
 from gpuradar.catalog.files import kind_of, read_file
 from gpuradar.errors import GpuradarError
 from gpuradar.offers.best import best_deal, sets_best_price
+from gpuradar.offers.filters import ON_PLACE
 from gpuradar.offers.offer import Offer, unit_price
 from gpuradar.pipeline.needs import Stores
 from gpuradar.providers.registry import PROVIDERS
@@ -32,10 +37,10 @@ class Current:
         """None if it is no longer listed."""
         return self._listed(offer.provider, kind_of(offer)).get(offer.key)
 
-    def market(self, rule: Rule) -> list[Offer]:
-        """The accelerator offers of every cloud that the rule covers."""
+    def market(self, covers: Callable[[str], bool]) -> list[Offer]:
+        """The accelerator offers of these clouds."""
         table, config = self._deployment.table, self._deployment.config
-        names = (name for name in PROVIDERS if rule.covers(name) and not config.is_switched_off(name))
+        names = (name for name in PROVIDERS if covers(name) and not config.is_switched_off(name))
         return [offer for name in names if read_head(table, name).entry for offer in self._listed(name, "gpu").values()]
 
     def _read(self, provider: str, kind: str) -> Snapshot:
@@ -55,14 +60,14 @@ def merged(
     kind = rule.when if rule and any(alert.kind == rule.when for alert in alerts) else last.kind
     stories: dict[object, list[Hit]] = defaultdict(list)
     for hit in (hit for alert in alerts if alert.kind == kind for hit in alert.hits):
-        stories[_model(hit.offer) if kind in MARKET_KINDS else hit.offer.key].append(hit)
+        stories[series_name(hit.offer) if kind in MARKET_KINDS else hit.offer.key].append(hit)
     told = {key: _whole_move(hits, kind) for key, hits in stories.items()}
     waited = f"{wording.span(now - first.first_seen)} late"
     lines = [f"This message is {waited}." if first is last else f"{len(alerts):,} alerts in one, up to {waited}."]
     if was_held:
         lines = [f"This waited for the end of quiet hours, up to {wording.span(now - first.first_seen)}."]
     try:
-        market = current.market(rule) if rule and rule.when == kind in MARKET_KINDS else None
+        market = current.market(rule.covers) if rule and rule.when == kind in MARKET_KINDS else None
         standing = {
             key: _best_as_it_stands(told[key], story, rule, current, market)
             if kind in MARKET_KINDS
@@ -76,6 +81,7 @@ def merged(
         hits = list(filter(None, standing.values()))
         if first is last and now - first.first_seen < LATE and [h.offer for h in hits] == [h.offer for h in first.hits]:
             return first
+        hits = _ranked(hits, rule, current) if was_held and rule and hits else hits
         lines += [f"Still true now: {wording.counted(len(hits), 'offer')}, below."] if hits else []
         if over := [_named(told[key].offer) for key, hit in standing.items() if hit is None and not was_held]:
             lines.append(f"No longer true of {wording.first_few(over, OVER_NAMED)}.")
@@ -90,6 +96,21 @@ def merged(
         "mention": (rule or last).mention if hits else None,
     }
     return last.model_copy(update=news)
+
+
+def _ranked(hits: list[Hit], rule: Rule, current: Current) -> list[Hit]:
+    """The hits with their places in the market as it is now, or without if that cannot be read."""
+    borders = rule.match.filter(without=Match.model_fields.keys() - (ON_PLACE - {"provider", "region"}))
+    try:
+        market = current.market(lambda _: True)
+    except GpuradarError:
+        return hits
+    ranking = Ranking((offer for offer in market if offer.availability != "unavailable"), borders)
+    places = (ranking.of(hit.offer) for hit in hits)
+    return [
+        hit.model_copy(update={"cheapest": cheapest, "standing": standing})
+        for hit, (cheapest, standing) in zip(hits, places, strict=True)
+    ]
 
 
 def _whole_move(hits: list[Hit], kind: str) -> Hit:
@@ -124,8 +145,8 @@ def _as_it_stands(hit: Hit, kind: str, rule: Rule | None, offer: Offer | None) -
     if kind == "price_rise":
         rose = rule and old_price and old_price < offer.price >= old_price * (1 + rule.min_rise)
         holds = bool(rose) or offer.billed_price >= then.billed_price
-        # A rise out of the rule's limits on price is still a rise.
-        return _updated(hit, offer, old_price) if holds and (not rule or rule.watches(offer)) else None
+        ends = (offer, offer._replace(price=old_price or offer.price))  # a rise out of the rule's limits counts
+        return _updated(hit, offer, old_price) if holds and (not rule or any(map(rule.matches, ends))) else None
     is_as_low = offer.billed_price <= then.billed_price
     if rule:
         holds = rule.matches(offer) and (kind != "price_drop" or is_as_low or _fell(old_price, offer, rule))
@@ -139,7 +160,7 @@ def _best_as_it_stands(
 ) -> Hit | None:
     """The hit for its model's best offer now, or None if the best price has come back."""
     if rule and market is not None:
-        offers = rule.matches.select(offer for offer in market if _model(offer) == _model(hit.offer))
+        offers = rule.matches.select(offer for offer in market if series_name(offer) == series_name(hit.offer))
     else:  # with no rule to say which offers count, only those that it named
         offers, rule = list(filter(None, (current.offer(one.offer) for one in story))), None
     named = {one.offer.key: one for one in story}
@@ -155,17 +176,13 @@ def _best_as_it_stands(
 
 
 def _fell(old_price: Decimal | None, offer: Offer, rule: Rule) -> bool:
-    return old_price is not None and old_price > offer.price <= old_price * (1 - rule.min_drop)
+    return old_price is not None and fell(offer.price, old_price, rule)
 
 
 def _updated(hit: Hit, offer: Offer, old_price: Decimal | None) -> Hit:
     trend = (*hit.trend, offer.price) if hit.trend and offer.price != hit.offer.price else hit.trend
     # Which offer was then the cheapest anywhere says nothing of now.
     return hit.model_copy(update={"offer": offer, "old_price": old_price, "trend": trend, "cheapest": None})
-
-
-def _model(offer: Offer) -> tuple[object, ...]:
-    return offer.gpu_name, offer.gpu_memory, offer.spot
 
 
 def _named(offer: Offer) -> str:

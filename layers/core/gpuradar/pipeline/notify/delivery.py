@@ -223,7 +223,7 @@ def _as_one(deployment: Sending, batch: list[tuple[Message, Alert]], current: ba
 
 
 def _attempt(deployment: Sending, message: Message, alert: Alert, deadline: Deadline) -> DeliveryError | None:
-    settings = _settings(deployment, message, alert)
+    settings, alert = _settings(deployment, message, alert), alert.model_copy(update={"page": deployment.page})
     retrying = with_backoff(
         DeliveryError,
         attempts=lambda error: 1 if error.permanent else ATTEMPTS,
