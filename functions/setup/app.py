@@ -48,15 +48,16 @@ def _set_up(name: str, *, is_new: bool) -> dict[str, str]:
 
 
 def _clear_up() -> None:
-    """A first deployment that rolls back deletes the bucket, which S3 refuses while our two files are in it."""
+    """A first deployment that rolls back deletes the bucket, which S3 refuses while our files are in it."""
     try:
         from gpuradar.deployment.stack import NOT_FOUND_PAGE, POINTER
+        from gpuradar.pipeline.greeting import OWED
         from gpuradar.store.s3 import S3Blobs
 
         blobs = S3Blobs(f"s3://{os.environ['GPURADAR_BUCKET']}")
-        for key in (POINTER, NOT_FOUND_PAGE):
+        for key in (POINTER, NOT_FOUND_PAGE, OWED):
             blobs.delete(key)
-    except Exception as error:  # an unbuilt stack has written neither, and must still be deleted
+    except Exception as error:  # an unbuilt stack has written none, and must still be deleted
         print(f"the bucket was left as it is: {type(error).__name__}: {error}")
 
 

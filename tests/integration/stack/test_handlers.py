@@ -241,7 +241,7 @@ def test_setup_points_the_bucket_at_its_stack_and_answers_cloudformation(answer,
 
 def test_a_first_deployment_that_rolls_back_leaves_a_bucket_that_can_be_deleted(answer, stack):
     stack.blobs().delete(STORED)
-    for request_type, files in (("Create", 2), ("Update", 2), ("Delete", 0)):
+    for request_type, files in (("Create", 3), ("Update", 3), ("Delete", 0)):
         assert answer("Setup", RequestType=request_type)["Status"] == "SUCCESS"
         assert boto3.client("s3").list_objects_v2(Bucket=stack.bucket)["KeyCount"] == files
 
