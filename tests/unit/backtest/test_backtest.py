@@ -42,7 +42,7 @@ def test_over_stored_versions_it_finds_what_production_sent(gpuradar, monkeypatc
     sent = [alert for played in story.play(Path(".gpuradar")) for alert in played.alerts]
     Path("gpuradar.yaml").write_text(story.CONFIG)
     found = gpuradar("backtest", "--json").json
-    assert len(sent) == 2
+    assert [alert.kind for alert in sent] == ["price_drop", "in_stock", "best_price_drop", "digest"]
     assert [(row["rule"], row["region"], row["price"]) for row in found] == [
         (alert.rule, hit.offer.region, float(hit.offer.price)) for alert in sent for hit in alert.hits
     ]

@@ -37,7 +37,7 @@ rules:
     match: h100 spot us eu
 digests:
   - name: weekly
-    at: DIGEST_TIME
+    at: mon 09:00
     match: a100 h100
 """
 
@@ -87,7 +87,7 @@ def play(folder: Path, page: PageWriter | None = None) -> Iterator[Played]:
 
 
 def _deployment(folder: Path, cloud: SampleCloud) -> Deployment:
-    config = CONFIG.replace("DIGEST_TIME", f"{utcnow():%a %H:%M}")  # so that it is due in the last round
+    config = CONFIG.replace("mon 09:00", f"{utcnow():%a %H:%M}")  # so that it is due in the last round
     deployment = Deployment.in_folder(folder, parse(config, "the demo's configuration"))
     deployment.endpoint = cloud.url
     deployment.secrets = EnvironmentSecrets({"SLACK_WEBHOOK_URL": SLACK_WEBHOOK, "LAMBDA_API_KEY": "sample-key"})
