@@ -1,7 +1,9 @@
-"""The default rule on 17 months of recorded A100 spot prices."""
+"""Rules on 17 months of recorded A100 spot prices."""
 
 import csv
-from itertools import groupby, pairwise
+from datetime import datetime, timedelta
+from decimal import Decimal
+from itertools import groupby, islice, pairwise
 from pathlib import Path
 
 from gpuradar.backtest.history_csv import read_history
@@ -23,6 +25,23 @@ def test_the_default_rule_catches_every_large_decline_with_few_alerts(gpuradar):
     ]
     assert (len(declines), missed) == (21, [])
     assert len(alerts) == 155
+
+
+def test_best_price_drop_sends_few_messages_and_one_during_each_large_fall_of_the_lowest_price(gpuradar):
+    Path("gpuradar.yaml").write_text("rules: [{name: best, when: best_price_drop, match: a100 spot}]")
+    sent = [datetime.fromisoformat(a["time"]) for a in gpuradar("backtest", shared_path(HISTORY), "--json").json]
+    prices, lowest = {}, {}
+    for time, offer in read_history(shared_path(HISTORY)):
+        prices[offer.zone] = offer.price
+        lowest[time] = min(prices.values())
+    month, fifth = timedelta(days=30), Decimal("0.8")
+    falls = []  # from each time, until the price is first 20% lower
+    for start, price in lowest.items():
+        later = (time for time in lowest if start < time <= start + month and lowest[time] <= price * fifth)
+        falls += [(start, end) for end in islice(later, 1)]
+    assert falls
+    assert [(start, end) for start, end in falls if not any(start < time <= end for time in sent)] == []
+    assert len(sent) == 9
 
 
 def test_the_simpler_rules_in_the_docs_are_noisy_or_blind(gpuradar):

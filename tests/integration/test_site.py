@@ -11,7 +11,9 @@ import pytest
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.series.format import INDEX
+from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
+from gpuradar.pipeline.diff import market
 from gpuradar.pipeline.plan import plan
 from gpuradar.pipeline.publish import publish
 from gpuradar.store.errors import StoreError
@@ -262,6 +264,17 @@ def test_a_cloud_that_is_switched_off_leaves_with_its_history_and_drops(radar, s
     assert "azure" in str(served(radar)["drops"])
     tick(reconfigured(radar, {"providers": {"azure": {"enabled": False}}}), script)
     assert "azure" not in str(served(radar))
+
+
+@pytest.mark.parametrize(("rival", "listed"), [("azure", [(14, 12, True)]), ("vastai", [])])
+def test_a_drop_of_the_best_price_is_listed_unless_it_may_show_a_private_price(radar, script, rival, listed):
+    radar = reconfigured(radar, {"rules": [{"name": "best", "when": "best_price_drop"}]})
+    for price in (16, 12, 12):
+        radar.clock.advance(days=1)
+        tick(radar, script, aws=[gpu(price)], **{rival: [gpu(14, provider=rival)]})
+        market.compare(radar, Deadline(60))
+    assert [message.kind for message in radar.outbox.sent()] == ["best_price_drop"]
+    assert [(drop["old_price"], drop["price"], drop["best"]) for drop in served(radar)["drops"]] == listed
 
 
 def test_a_drop_is_listed_for_30_days(radar, script):

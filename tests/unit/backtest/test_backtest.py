@@ -13,6 +13,21 @@ def history(*readings):
     return "history.csv"
 
 
+def test_a_wild_rise_in_a_history_waits_for_that_offers_next_row(gpuradar):
+    Path("gpuradar.yaml").write_text("rules: [{name: rises, when: price_rise}]")
+    rows = enumerate([("real", 10), ("glitch", 10), ("real", 30), ("glitch", 30), ("real", 30), ("glitch", 10)])
+    lines = (f"2026-01-01T0{hour}:00:00Z,aws,p4d,us-east-1,{zone},true,A100,8,40,{usd}\n" for hour, (zone, usd) in rows)
+    Path("history.csv").write_text(HEADER + "".join(lines))
+    fired = gpuradar("backtest", "history.csv", "--json").json
+    assert [(alert["zone"], alert["time"]) for alert in fired] == [("real", "2026-01-01T04:00:00Z")]
+
+
+def test_a_row_that_the_gate_would_have_held_back_is_no_best_price_unless_the_next_bears_it_out(gpuradar):
+    Path("gpuradar.yaml").write_text("rules: [{name: best, when: best_price_drop}]")
+    file = history(*((f"2026-01-0{day}", "a", price) for day, price in enumerate((10, 0.1, 10, 1, 1), 1)))
+    assert [alert["price"] for alert in gpuradar("backtest", file, "--json").json] == [1]
+
+
 def test_a_price_holds_until_that_offers_next_reading(gpuradar):
     file = history(("2026-01-01", "a", 10), ("2026-01-20", "b", 9), ("2026-03-01", "a", 8.5), ("2026-03-02", "b", 9))
     assert gpuradar("backtest", file, "--json").json == [

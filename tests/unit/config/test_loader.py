@@ -159,6 +159,12 @@ def test_a_common_slip_in_a_rule_is_told_its_fix(text, hint):
         ),
         ("match: {provider: aws, region: [us-east-1, '*-west-2']}", []),
         ("match: {region: westeurope}", []),
+        ("when: best_price_drop, match: cpu", ["only whole GPUs set a best price, so it cannot fire"]),
+        ("when: price_rise, min_rise: 1%, match: on-demand", []),
+        (
+            "when: price_rise, min_rise: 1%",
+            ["spot prices drift all the time, so a min_rise this small will be noisy; try `gpuradar backtest`"],
+        ),
         ("match: {gpu_name: [L4, H100], min_gpu_memory: 80}", ["no L4 fits the other GPU filters"]),
         ("match: {gpu_name: A100, gpu_vendor: amd}", ["no A100 fits the other GPU filters"]),
         ("match: {gpu_name: [A100, 'raw:Z9'], min_gpu_memory: 80, min_compute_capability: 8, min_gpu_count: 8}", []),

@@ -21,6 +21,10 @@ from tests.support.slash import DEALS, OTHER, TOKEN
         ("a100 drops by 15% under 2", "price_drop", "at most $2.00 per GPU-hour) falls by 15% or more"),
         ("h100:2+ in stock < 3", "in_stock", "(H100, at least 2 GPUs, at most $3.00 per GPU-hour) comes into stock"),
         ("h100 h200 lambda sold out", "sold_out", "(H100 or H200, on Lambda) sells out"),
+        ("best a100 spot", "best_price_drop", "the best price per GPU (A100, spot) falls by 10% or more"),
+        ("h100 cheapest price drops by 15%", "best_price_drop", "the best price per GPU (H100) falls by 15% or more"),
+        ("h100 best_price_drop under 2", "best_price_drop", "(H100, at most $2.00 per GPU-hour) falls by 10%"),
+        ("h100 on-demand price rises by 5%", "price_rise", "(H100, on-demand) rises by 5% or more from its lowest"),
         ("new b200", "new_offer", "(B200) is newly listed"),
         ("a10:1/6", "price_drop", "(A10, 1/6 GPU) falls"),
     ],
@@ -44,6 +48,9 @@ def test_the_words_decide_the_kind_and_the_bot_says_it_back_in_the_channel(slack
         ("cpu under 1", "no price per GPU"),
         ("h100 in-stock sold-out", "one kind of news"),
         ("new h100 drops", "one kind of news"),
+        ("h100 drops rises", "one kind of news"),
+        ("best h100 rises", "not for the best price"),
+        ("best a10:1/6", "only whole GPUs"),
         ("h100 drops 150%", "below 100%"),
         ("h100 over 3 under 2", "nothing can match"),
     ],
@@ -51,6 +58,12 @@ def test_the_words_decide_the_kind_and_the_bot_says_it_back_in_the_channel(slack
 def test_a_watch_that_cannot_fire_is_refused(slack, words, why):
     assert why in slack.say(f"watch {words}")
     assert slack.watches() == []
+
+
+def test_watches_of_rises_differ_by_their_size(slack):
+    slack.say("watch h100 rises 5%")
+    slack.say("watch h100 rises")
+    assert sorted(rule.min_rise for rule in slack.deployment.rules()) == [Decimal("0.05"), Decimal("0.1")]
 
 
 def test_the_asker_hears_what_a_new_watch_can_expect(slack):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import partial
+from heapq import merge
 from math import inf
 
 from gpuradar.alerts.alert import Alert
@@ -12,8 +14,18 @@ from gpuradar.alerts.compose import compose
 from gpuradar.alerts.detectors import detect, next_wake
 from gpuradar.alerts.rules import MARKET_KINDS, Rule
 from gpuradar.alerts.steps import Firing, State, Step, snapshot
+from gpuradar.backtest.collected import as_collected
 from gpuradar.catalog.layout import new_version
+from gpuradar.offers.offer import Offer
 from gpuradar.pipeline.diff.market_past import Replay
+from gpuradar.pipeline.diff.past import from_readings
+
+
+def on_history(rules: Sequence[Rule], readings: Iterable[tuple[datetime, Offer]]) -> Iterator[Alert]:
+    """The alerts on a history, oldest first. The first release's kinds take each row as it is, as they always have."""
+    wary = [rule for rule in rules if rule.when in (*MARKET_KINDS, "price_rise")]
+    parts = ((wary, as_collected), ([rule for rule in rules if rule not in wary], from_readings))
+    return merge(*(backtest(some, steps(readings)) for some, steps in parts if some), key=lambda alert: alert.seen_at)
 
 
 def backtest(rules: Sequence[Rule], steps: Iterable[tuple[str, Step]], *, versions: bool = False) -> Iterator[Alert]:

@@ -12,7 +12,6 @@ from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.rules import Rule
 from gpuradar.backtest import engine
 from gpuradar.backtest.history_csv import read_history
-from gpuradar.backtest.rereading import with_rereading
 from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
@@ -45,18 +44,18 @@ def backtest(
     start = moment(since, utcnow()) if since else None
     if history:
         readings = read_history(history)
-        times, steps = [readings.first, readings.last], with_rereading(readings)
+        times, fired = [readings.first, readings.last], engine.on_history(rules, readings)
     else:
         blobs = reader(store, stack)
         listed = Catalog(blobs).versions()
         if start:  # from the version in force a window or a cooldown earlier, since peaks and cooldowns carry over
             reach = max((rule.reach for rule in rules), default=timedelta())
             listed = listed[max(0, sum(start - time > reach for time in times_of(listed)) - 1) :]
-        times, steps = times_of(listed), from_catalog(Source(blobs, warn), listed, rules)
+        steps = from_catalog(Source(blobs, warn), listed, rules)
+        times, fired = times_of(listed), engine.backtest(rules, steps, versions=True)
     if not times or (start and times[-1] < start):
         raise InputError(f"{history or 'the store'} has no readings" + (f" since {since}" if since else ""))
     first = max(start, times[0]) if start else times[0]
-    fired = engine.backtest(rules, steps, versions=not history)
     alerts = (alert for alert in fired if not start or alert.seen_at >= start)
 
     if as_json:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from gpuradar.alerts.match import Match
-from gpuradar.alerts.rules import STOCK_KINDS, Rule
+from gpuradar.alerts.rules import MARKET_KINDS, STOCK_KINDS, Rule
 from gpuradar.config.model import Config
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.names import asides_in, count_in, stated
@@ -47,8 +47,15 @@ def _about(rule: Rule, config: Config, on: list[str], keys: Container[str]) -> l
         found.append(f"there is no stock signal from {', '.join(blind)}, so {effect}")
     if rule.when in STOCK_KINDS and rule.match.availability:
         found.append(f"`availability` is ignored in a {rule.when} rule")
-    if rule.when == "price_drop" and rule.min_drop < Decimal("0.02"):
-        found.append("spot prices drift all the time, so a min_drop this small will be noisy; try `gpuradar backtest`")
+    for name in ("min_drop", "min_rise"):
+        if getattr(rule, name) < Decimal("0.02") and (rule.when == "price_drop" or rule.match.spot is not False):
+            found.append(
+                f"spot prices drift all the time, so a {name} this small will be noisy; try `gpuradar backtest`"
+            )
+    if rule.when in MARKET_KINDS and rule.match.max_gpu_count is not None and rule.match.max_gpu_count < 1:
+        found.append("only whole GPUs set a best price, so it cannot fire")
+    if rule.when in MARKET_KINDS and rule.match.availability == ("unavailable",):
+        found.append("what is sold out sets no best price, so it cannot fire")
     if timedelta(minutes=1) <= rule.window <= timedelta(minutes=12):
         found.append("m in `window` means minutes; write months as days, like 30d")
     for name in sorted(rule.match.model_fields_set - rule.match.given().keys()):

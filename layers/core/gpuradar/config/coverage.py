@@ -8,18 +8,20 @@ from typing import Any
 
 from gpuradar import wording
 from gpuradar.alerts.match import CHANGING
-from gpuradar.alerts.rules import Rule
+from gpuradar.alerts.rules import MARKET_KINDS, Rule
 from gpuradar.catalog.privacy import is_private
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.region_notes import region_notes
 from gpuradar.catalog.search import Search, WhyEmpty, gpus_unless_asked, unplaced_note
 from gpuradar.config.model import Config
 from gpuradar.offers import places
+from gpuradar.offers.best import sets_best_price
 from gpuradar.offers.filters import ON_PLACE, Filter
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.regions import in_scope
 
 _LISTS_OF_NAMES = ("region", "exclude_region", "zone", "instance_name", "variant")
+NONE_COUNTS = "all of its offers are sold out or slices of a card, and those set no best price"
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,12 @@ def coverage(rule: Rule, config: Config, catalog: Catalog, *, public: bool = Fal
     notes = [*region_notes(search, filters), *filter(None, [unplaced_note(search, filters)])]
     if not offers:
         return Coverage(0, {}, 0, f"it matches no offer: {_blame(search, filters, 'offer')}", notes)
-    clouds = Counter(offer.provider for offer in offers)
+    clouds, within = Counter(offer.provider for offer in offers), rule.matches.select(offers)
     notes += _idle_names(search, filters, "offer")
-    return Coverage(len(offers), dict(clouds.most_common()), len(rule.matches.select(offers)), None, notes)
+    if rule.when in MARKET_KINDS:
+        within = list(filter(sets_best_price, within))
+        notes += [] if any(map(sets_best_price, offers)) else [NONE_COUNTS]
+    return Coverage(len(offers), dict(clouds.most_common()), len(within), None, notes)
 
 
 def coverage_by_table(rule: Rule, config: Config, keys: Container[str]) -> Coverage:

@@ -30,7 +30,8 @@ LAST_WORD_SECONDS = 25  # kept back to say that the work is late, with every att
 
 USAGE = Paragraph(
     "/gpu a100 spot us · the cheapest offers\n"
-    "/gpu watch h100:8 under 2.50 · alert this channel. Also: in-stock, sold-out, new, drops 15%\n"
+    "/gpu watch h100:8 under 2.50 · alert this channel. Also: in-stock, sold-out, new, drops 15%, rises 5%\n"
+    "/gpu watch best a100 spot · alert only when the lowest price of all clouds falls\n"
     "/gpu watches · list them. /gpu unwatch NAME removes one\n"
     "/gpu mute RULE 2d · pause a rule here. /gpu unmute RULE ends that\n"
     "/gpu status · how fresh the prices are"

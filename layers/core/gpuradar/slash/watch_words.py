@@ -8,43 +8,59 @@ from typing import Any
 from pydantic import ValidationError
 
 from gpuradar.alerts.match import CHANGING
-from gpuradar.alerts.rules import WATCH_PREFIX
+from gpuradar.alerts.rules import MARKET_KINDS, WATCH_PREFIX
 from gpuradar.catalog.privacy import is_private
 from gpuradar.config.advice import advice
-from gpuradar.config.coverage import coverage_by_table
+from gpuradar.config.coverage import NONE_COUNTS, coverage_by_table
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
+from gpuradar.offers.best import sets_best_price
 from gpuradar.offers.names import stated
 from gpuradar.providers.registry import provider_title
 from gpuradar.slash.market import Market, NotUnderstoodError, place_notes, why_empty
 from gpuradar.slash.request import Command
 from gpuradar.state.watches import WatchRule
 
-_DROP = re.compile(r"(?<!\S)(?:price )?(?:drops?|falls?)(?: by)?(?!\S)", re.IGNORECASE)
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\S)(?:{pattern})[.,!]?(?!\S)", re.IGNORECASE)
+
+
+_PRICE = r"(?:prices?[ _-])?"
+_DROP = _words(rf"{_PRICE}(?:drops?|falls?)(?: by)?")
+_RISE = _words(rf"{_PRICE}(?:rises?|increases?|hikes?|goes up)(?: by)?")
+# "cheapest" alone is a filler, as in a query.
+_BEST = _words(r"(?:best|lowest|cheapest(?=[ _-]price))(?:[ _-]prices?(?:[_-]drops?)?)?")
 _CROSSING = re.compile(r"(?<!\S)(?:price )?(?:drops?|falls?) (?=under\b|below\b|<)", re.IGNORECASE)
-_SHARE = re.compile(r"(?<!\S)(\d+(?:[.,]\d+)?) ?%(?!\S)")
-_NEW = re.compile(r"(?<!\S)new(?: offers?)?(?!\S)", re.IGNORECASE)
+_SHARE = _words(r"(\d+(?:[.,]\d+)?) ?%")
+_NEW = _words(r"new(?: offers?)?")
 
 
 def rule_for(market: Market, command: Command, words: str) -> WatchRule:
+    words, best = _BEST.subn("", words)
     words = _CROSSING.sub("", words)  # "drops below 2" names a level, not a fall
     shares = _SHARE.findall(words)
     words, drops = _DROP.subn("", _SHARE.sub("", words))
+    words, rises = _RISE.subn("", words)
     words, new = _NEW.subn("", words)
     match: dict[str, Any] = dict(market.filters(words))
     if not match:
         raise NotUnderstoodError("Say what to watch, such as: /gpu watch h100:8 under 2.50")
     stock = match.get("availability", [])
-    falls = bool(drops or shares)
-    if len(stock) > 1 or len(shares) > 1 or sum((falls, bool(new), stock == ["unavailable"])) > 1:
+    falls = bool(drops or best or (shares and not rises))
+    if best and rises:
+        raise InputError("A rise is reported for each offer, not for the best price. Leave out `best`.")
+    if len(stock) > 1 or len(shares) > 1 or sum((falls, bool(rises), bool(new), stock == ["unavailable"])) > 1:
         raise InputError("One watch reports one kind of news. Add a watch for each.")
     if match.get("max_price_per_gpu") == 0:
         raise InputError("No offer is free, so that watch could never fire.")
     if match.get("max_gpu_count") == 0 and any("gpu" in name for name in match if name != "max_gpu_count"):
         raise InputError("A CPU machine has no GPU and no price per GPU, so that watch could never fire.")
 
-    if falls or new:
-        when = "price_drop" if falls else "new_offer"
+    if falls:
+        when = "best_price_drop" if best else "price_drop"
+    elif rises or new:
+        when = "price_rise" if rises else "new_offer"
     elif stock:
         when = "in_stock" if match.pop("availability") == ["available"] else "sold_out"
     else:
@@ -58,8 +74,9 @@ def rule_for(market: Market, command: Command, words: str) -> WatchRule:
         "match": match,
         "channel": command.channel,
     }
+    threshold = {"min_rise" if rises else "min_drop": f"{share}%" for share in shares}
     try:
-        return WatchRule.model_validate(settings | ({"min_drop": f"{shares[0]}%"} if shares else {}))
+        return WatchRule.model_validate(settings | threshold)
     except ValidationError as error:
         raise InputError(f"That is no rule: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
 
@@ -97,6 +114,9 @@ def prospects(deployment: Deployment, market: Market, rule: WatchRule) -> list[s
         offers = [offer for offer in offers if offer.availability == "available"]
     if rule.when in ("price_below", "in_stock") and any(map(rule.matches, offers)):
         return [*notes, "Some offers match already. They are reported once, within a few minutes."]
-    if rule.when == "price_below" and (priced := [offer for offer in offers if offer.price_per_gpu]):
+    if rule.when in MARKET_KINDS:
+        offers = list(filter(sets_best_price, offers))
+        notes += [] if offers else [f"It stays quiet for now: {NONE_COUNTS}."]
+    if rule.when in ("price_below", *MARKET_KINDS) and (priced := [offer for offer in offers if offer.price_per_gpu]):
         notes.append(f"The cheapest now: {market.row(min(priced, key=lambda o: o.price_per_gpu or 0)).text}")
     return notes

@@ -196,10 +196,15 @@ class BestPrices:
         price, peak = unit_price(offer), series.peaks[0]
         if not fell(price, peak.price, rule):
             return None
-        if told and is_cooling(told.time, now, self._quiet) and is_told(rule, price, peak.price, told.price, told.peak):
-            series.held = told.time + self._quiet
-            return None
-        series.peaks, series.told = [], Told(now, price, peak.price)
+        # A price that keeps bouncing is told twice, and from then on once in a cooldown.
+        if told and is_cooling(told.time, now, self._quiet):
+            rearms_at = None if told.repeated else told.peak
+            if is_told(rule, price, peak.price, told.price, rearms_at):
+                series.held = told.time + self._quiet
+                return None
+        is_recent = told and is_cooling(told.time, now, 2 * self._quiet)
+        repeated = bool(told and is_recent and not fell(price, told.price, rule) and not fell(told.price, price, rule))
+        series.peaks, series.told = [], Told(now, price, peak.price, repeated)
         old_price = (peak.price * Decimal(offer.gpu_count or 1)).quantize(_NANO).normalize() + 0
         return Firing(offer, datetime.fromtimestamp(now, UTC), old_price, datetime.fromtimestamp(peak.ended, UTC))
 

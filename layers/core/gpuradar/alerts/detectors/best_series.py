@@ -25,6 +25,7 @@ class Told(NamedTuple):
     time: float
     price: Decimal
     peak: Decimal
+    repeated: bool = False  # the one before it had told of about the same price
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class BestSeries:
     def scale(self, factor: Decimal) -> None:
         """Restate the past at another exchange rate."""
         self.peaks = [Peak(price * factor, ended) for price, ended in self.peaks]
-        self.told = self.told and Told(self.told.time, self.told.price * factor, self.told.peak * factor)
+        if told := self.told:
+            self.told = told._replace(price=told.price * factor, peak=told.peak * factor)
 
     def forget(self, now: float, window: float, longest_absence: float) -> None:
         """Drop what can no longer matter, and the times that a wrong clock put ahead."""

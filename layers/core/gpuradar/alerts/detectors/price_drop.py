@@ -97,7 +97,7 @@ def fell(price: Decimal, old: Decimal, rule: Rule) -> bool:
 def is_told(rule: Rule, price: Decimal, peak: Decimal, told: Decimal, told_peak: Decimal | None = None) -> bool:
     """Whether the last alert stands for this fall too: the price is not much lower, and had not recovered.
 
-    The first release kept no `told_peak`.
+    Without a `told_peak`, which the first release did not keep, no recovery counts.
     """
     recovered = told_peak and (not fell(peak, told_peak, rule) or peak - told >= (told_peak - told) * RECOVERED)
     return not recovered and not fell(price, told, rule)

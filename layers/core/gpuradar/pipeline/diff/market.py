@@ -130,8 +130,8 @@ def add_past(deployment: Stores, steps: Iterable[tuple[str, Step]], rule: Rule) 
     cursor = market_cursors(deployment.table).read(cursor_key(rule))
     prices, versions, noted = _resumed(deployment, clouds, rule, cursor, now)
     prices.adopt(past.prices, past.keys)
-    moved = cursor or Cursor(version=clouds.newest.version, fingerprint=rule.fingerprint, since=clouds.newest.version)
-    market_state.store(deployment, prices, moved.model_copy(update={"versions": versions}), noted)
+    moved = cursor or Cursor(version=clouds.newest.version, fingerprint=rule.fingerprint)
+    market_state.store(deployment, prices, moved.model_copy(update={"versions": versions, "since": None}), noted)
 
 
 def _advance(
