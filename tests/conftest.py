@@ -11,6 +11,7 @@ import typer.main
 
 from gpuradar.providers.registry import PROVIDERS
 from tests.support import cli, shared
+from tests.support.backfill import radar  # noqa: F401
 from tests.support.network import CLOSED_PORT
 from tests.support.peers import hunt  # noqa: F401  (fixtures)
 from tests.support.pipeline import script, storage  # noqa: F401

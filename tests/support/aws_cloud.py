@@ -77,13 +77,16 @@ class Aws(Server):
         if "Action" not in form:
             return None
         region = re.search(r"/([\w-]+)/ec2/aws4_request", request.headers["authorization"])[1]
-        tag, items = {
-            "DescribeSpotPriceHistory": ("spotPriceHistorySet", self.history.get(region, [])),
-            "DescribeInstanceTypes": ("instanceTypeSet", self.descriptions),
-        }[form["Action"]]
+        if form["Action"] == "DescribeSpotPriceHistory":
+            tag, items = "spotPriceHistorySet", self._history(region, form)
+        else:
+            tag, items = {"DescribeInstanceTypes": ("instanceTypeSet", self.descriptions)}[form["Action"]]
         wanted = [value for key, value in form.items() if key.startswith("Filter.1.Value.")]
         page, token = _page([item for item in items if item["instanceType"] in wanted], form)
         return Response(_xml({f"{form['Action']}Response": {tag: page, "nextToken": token or ""}}))
+
+    def _history(self, region, form):
+        return self.history.get(region, [])
 
     def _pricing(self, request):
         if not request.headers.get("x-amz-target", "").endswith("GetProducts"):

@@ -8,11 +8,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpuradar.catalog.series.updates import Listing, Quote, Update
+from gpuradar.catalog import layout
+from gpuradar.catalog.series.updates import PRICE_BOUNDS, Listing, Quote, Update
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer, cheapest_first, unit_price
-
-_PRICE_BOUNDS = ("min_price", "max_price", "min_price_per_gpu", "max_price_per_gpu")
 
 
 class Point(NamedTuple):
@@ -70,6 +69,8 @@ def trace(
     """A point for each change of the cheapest wanted offer. `times` has each version's time."""
     points: list[Point] = []
     for version, offer in _cheapest(updates, wanted):
+        if not (points or offer) and layout.is_backfilled(version):  # it knows too little to say that there was none
+            continue
         time = times[version]
         point = Point(max(time, since or time), version, offer)
         if not points or _news(points[-1]) != _news(point):
@@ -79,7 +80,7 @@ def trace(
 
 def _cheapest(updates: Iterable[Update], wanted: Filter) -> Iterator[tuple[str, Offer | None]]:
     """Each version's cheapest offer. Floats find those that may be it, and only they are compared exactly."""
-    at_any_price = wanted.without(*_PRICE_BOUNDS)
+    at_any_price = wanted.without(*PRICE_BOUNDS)
     is_bounded = at_any_price.tests.keys() != wanted.tests.keys()
 
     @lru_cache(maxsize=2**16)

@@ -12,6 +12,7 @@ STATUS = "catalog/status.json"
 
 _TIME = "%Y%m%dT%H%M%S.%fZ"
 _RESTATED_LENGTH = 50
+_BACKFILLED = "-bacf111"  # longer than a random ending
 
 
 def new_version(now: datetime, after: str | None = None) -> str:
@@ -25,6 +26,15 @@ def new_version(now: datetime, after: str | None = None) -> str:
     place = max(now, _place_of(after) + timedelta(microseconds=1)) if after else now
     restated = f"{now:%Y%m%d%H%M%S%f}" if is_future(place, now) else ""
     return f"{place:{_TIME}}-{restated}{os.urandom(3).hex()}"
+
+
+def backfilled_version(time: datetime) -> str:
+    """The id that stands for a moment of the backfill. It has no manifest."""
+    return f"{time:{_TIME}}{_BACKFILLED}"
+
+
+def is_backfilled(version: str) -> bool:
+    return version.endswith(_BACKFILLED)
 
 
 def is_version(text: object) -> bool:

@@ -101,7 +101,7 @@ def is_a(kind: type) -> Check:
     return lambda value: type(value) is kind
 
 
-def _list_of(fits: Check) -> Check:
+def list_of(fits: Check) -> Check:
     return lambda value: isinstance(value, list) and all(map(fits, value))
 
 
@@ -120,7 +120,7 @@ def is_time(value: Any) -> bool:
         return False
 
 
-_CHANGED = dict_of(_list_of(is_a(str)))
+_CHANGED = dict_of(list_of(is_a(str)))
 _FILE = {"path": is_a(str), "sha256": is_a(str), "rows": is_a(int)}
 _INDEX_ENTRY = {"version": is_version, "rows": is_a(int), "changed": _CHANGED}
 _ENTRY = {
@@ -135,7 +135,7 @@ _MANIFEST = {
     "version": is_version,
     "previous": _optional(is_version),
     "published_at": is_time,
-    "months": _list_of(is_a(str)),
+    "months": list_of(is_a(str)),
     "changed": _CHANGED,
     "providers": is_a(dict),
 }

@@ -63,13 +63,29 @@ def newest_first(source: Source, latest: Manifest) -> Iterator[IndexEntry]:
 
 
 def with_times(source: Source, latest: Manifest, until: datetime | None = None) -> Iterator[Dated]:
+    """All that the series can replay up to `until`, newest first: the published versions, and then the backfill's."""
+    from gpuradar.catalog.backfill.reader import Backfill  # a plain query does without it
+
+    found, source.backfill = _published(source, latest, until), Backfill.read(source)
+    return _up_to(source.backfill.among(found) if source.backfill else found, until)
+
+
+def published(source: Source, latest: Manifest, until: datetime | None = None) -> Iterator[Dated]:
     """The versions published up to `until`, newest first, each with its time."""
+    return _up_to(_published(source, latest, until), until)
+
+
+def _up_to(found: Iterable[Dated], until: datetime | None) -> Iterator[Dated]:
+    return ((when, entry) for when, entry in found if until is None or when <= until)
+
+
+def _published(source: Source, latest: Manifest, until: datetime | None) -> Iterator[Dated]:
+    """The published versions, less the months that are surely after `until`."""
     months = sorted(latest["months"])
     # A version is listed under its id's month, which is a later one while the ids are ahead of the clock.
     if until and not layout.is_restated(latest["version"]):
         months = months[: bisect_right(months, f"{until:%Y-%m}") + 1]
-    found = dated(_in_months(source, latest, months), max(utcnow(), layout.time_of(latest["version"])))
-    return ((when, entry) for when, entry in found if until is None or when <= until)
+    return dated(_in_months(source, latest, months), max(utcnow(), layout.time_of(latest["version"])))
 
 
 def worth_reading(
@@ -102,10 +118,10 @@ def in_force(source: Source, moment: datetime) -> Manifest:
     latest = source.latest()
     if layout.time_of(latest["version"]) <= moment and not layout.is_restated(latest["version"]):
         return latest
-    for _, entry in with_times(source, latest, moment):
+    for _, entry in published(source, latest, moment):
         if manifest := intact(source, entry["version"]):
             return manifest
-    first, _ = [*with_times(source, latest)][-1]
+    first, _ = [*published(source, latest)][-1]
     raise CatalogError(f"{source.location} has no version as old as {stamp(moment)}: its first is of {stamp(first)}")
 
 

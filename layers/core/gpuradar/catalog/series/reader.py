@@ -10,6 +10,8 @@ from functools import cached_property, partial
 from itertools import chain, groupby
 from operator import attrgetter
 
+from gpuradar.catalog import layout
+from gpuradar.catalog.backfill.reader import Backfill
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.series import format
 from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, SeriesSegment
@@ -29,12 +31,19 @@ class Series:
         self._source = source
 
     def segment_of(self, version: str) -> SeriesSegment | None:
+        """None for a version that has to be read the slow way. One of the backfill's is a segment by itself."""
+        if layout.is_backfilled(version):
+            return SeriesSegment(first=version, last=version, split=version, files={})
         place = bisect_right(self._segments, version, key=lambda segment: segment["first"])
         return self._segments[place - 1] if place and version <= self._segments[place - 1]["last"] else None
 
     def replay(self, versions: Sequence[str], scope: Scope, progress: Progress | None = None) -> Iterator[Update]:
         """One update for each of these versions, oldest first: all that has changed since the one before it."""
-        for done, update in enumerate(self._replay(versions, scope), 1):
+        published = [version for version in versions if not layout.is_backfilled(version)]
+        updates, backfill = self._replay(published, scope), self._source.backfill
+        if len(published) < len(versions):  # if it has been pruned since they were listed, they change nothing
+            backfill = backfill or Backfill.read(self._source) or Backfill.empty(self._source)
+        for done, update in enumerate(backfill.added_to(versions, updates, scope) if backfill else updates, 1):
             yield update
             if progress and (done % 64 == 0 or done == len(versions)):
                 progress(done, len(versions))

@@ -9,6 +9,8 @@ from decimal import Decimal
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer
 
+PRICE_BOUNDS = ("min_price", "max_price", "min_price_per_gpu", "max_price_per_gpu")
+
 
 class Listing:
     """An offer apart from its price. Most changes move only the price, so each is held as a listing and a text."""

@@ -49,6 +49,7 @@ def from_catalog(
     updates = Series(source).replay([v["version"] for v in versions], scope)
     world: dict[str, dict[str, Offer]] = {}
     wild: dict[str, tuple[datetime, set[str]]] = {}  # by provider: when it last changed, and whose prices went wild
+    was_backfilled: set[str] = set()
     for version, published, update in zip(versions, times_of(versions), updates, strict=True):
         collected = {name: found for name, found in update.collections.items() if found}
         for gone in (world if update.whole else update.collections).keys() - collected.keys():
@@ -59,6 +60,11 @@ def from_catalog(
         for provider in sorted(world.keys() | collected.keys()):
             is_first = provider not in world
             changes = _apply(world.setdefault(provider, {}), touched[provider], is_first, update.corrected)
+            if layout.is_backfilled(collected.get(provider, "")):
+                was_backfilled.add(provider)
+            elif provider in was_backfilled:  # its first collection, which holds more than the backfill does
+                was_backfilled.remove(provider)
+                changes = [change._replace(quiet=not (change.before and change.after)) for change in changes]
             is_new = is_first or not set(kinds).isdisjoint(version["changed"].get(provider, ()))
             is_dated_right = published == layout.time_of(update.version)
             read = collected.get(provider) if is_new and is_dated_right else None

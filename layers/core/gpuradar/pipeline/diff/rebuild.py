@@ -1,21 +1,27 @@
 """Rebuilds a rule's state by taking its detector through the past again. What fires on the way was told before."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from math import ceil, inf
+from operator import itemgetter
 from typing import TypeVar
 
-from gpuradar.alerts.detectors import detect, next_wake
+from gpuradar.alerts import head_start
+from gpuradar.alerts.detectors import next_wake
+from gpuradar.alerts.head_start import detect
 from gpuradar.alerts.rules import Rule
-from gpuradar.alerts.steps import Snapshot, State, Step, changes_between, first_look, snapshot
+from gpuradar.alerts.steps import Firing, Snapshot, State, Step, changes_between, first_look, snapshot
 from gpuradar.catalog import layout
+from gpuradar.catalog.backfill.format import PROVIDER
+from gpuradar.catalog.backfill.reader import Backfill
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import read_file
 from gpuradar.catalog.series.reader import Series
 from gpuradar.catalog.source import Source
-from gpuradar.catalog.versions import with_times
+from gpuradar.catalog.versions import published
 from gpuradar.pipeline.diff.past import from_catalog
 from gpuradar.pipeline.needs import Stores
 from gpuradar.state.cursors import Cursor
@@ -31,25 +37,53 @@ Version = TypeVar("Version")
 
 def rebuilt(deployment: Stores, provider: str, rule: Rule, cursor: Cursor, offers: Snapshot | None = None) -> State:
     """The state that the rule had at this cursor. `offers` are those at the cursor, in case the past is lost too."""
+    backfill = backfill_for(deployment, provider, rule, cursor)
+    if backfill and not cursor.since:  # the table was lost. The rule may have been there from the first collection
+        first = layout.backfilled_version(backfill.until + timedelta(seconds=1))
+        cursor = cursor.model_copy(update={"since": min(first, cursor.version)})
+    return replayed(deployment, provider, rule, cursor, offers, backfill)[0]
+
+
+def backfill_for(deployment: Stores, provider: str, rule: Rule, cursor: Cursor) -> Backfill | None:
+    """The backfill, unless it has nothing for this rule or ended a whole window before the rule's first look."""
+    if provider != PROVIDER or rule.when not in head_start.KINDS:
+        return None
+    backfill = Backfill.read(Source(deployment.blobs, cached=False))
+    if backfill and cursor.since and layout.time_of(cursor.since) - backfill.until >= rule.window:
+        return None
+    return backfill if backfill and backfill.extent(rule.watches.models) else None
+
+
+def replayed(
+    deployment: Stores, provider: str, rule: Rule, cursor: Cursor, offers: Snapshot | None, backfill: Backfill | None
+) -> tuple[State, list[Firing]]:
+    """The state at this cursor, and what fired on the way."""
     now = deployment.clock()
     end = min(layout.time_of(cursor.version), now)  # a wrong clock may have made the version
     # Twice the reach, since whether a peak still counts depends on what fired before it.
-    start = end - min(max(2 * rule.reach, LEAST_REACH), end - datetime.fromtimestamp(0, UTC))
+    start = _earlier(end, max(2 * rule.reach, LEAST_REACH))
     if cursor.since and start < layout.time_of(cursor.since) <= end:
         start = layout.time_of(cursor.since)
+    else:
+        backfill = None
     state: State = {}
     last: Step | None = None
+    firings: list[Firing] = []
+    if backfill:
+        unwatched = _unwatched(deployment, provider, rule, backfill, cursor)
+        state = head_start.learned(rule, (last := step for step in unwatched), backfill.extent(rule.watches.models))
     for step in _past(deployment, provider, rule, (start, end), cursor.version):
         if last is None or step.time <= start:
-            state, step = {}, replace(step, changes=first_look(step.offers))
+            state, step = state if backfill else {}, replace(step, changes=first_look(step.offers))
         else:
             state = _woken(rule, state, last, step.time.timestamp())
-        state, last = detect(rule, state, step)[0], step
+        (state, fired), last = detect(rule, state, step), step
+        firings += fired
     if offers is not None:
         last = Step(end, changes_between(last.offers, offers) if last else first_look(offers), offers)
         state = detect(rule, state, last)[0]
     looked = min(cursor.time or (0 if cursor.wake else inf), now.timestamp())
-    return _woken(rule, state, last, looked) if last else state
+    return _woken(rule, state, last, looked) if last else state, firings
 
 
 def is_usable(rule: Rule, state: object, time: datetime) -> bool:
@@ -71,6 +105,24 @@ def _woken(rule: Rule, state: State, last: Step, until: float) -> State:
         time = datetime.fromtimestamp(wake, UTC) + timedelta(microseconds=1)
         state, previous = detect(rule, state, replace(last, time=time, changes=[]))[0], wake
     return state
+
+
+def _earlier(time: datetime, length: timedelta) -> datetime:
+    return time - min(length, time - datetime.fromtimestamp(0, UTC))
+
+
+def _unwatched(deployment: Stores, provider: str, rule: Rule, backfill: Backfill, cursor: Cursor) -> Iterator[Step]:
+    """The steps of the window that ends with the rule's first look: the backfill's, and then our own."""
+    end = layout.time_of(since := str(cursor.since))
+    start, versions = _earlier(end, rule.window), backfill.versions()
+    first = max(0, bisect_right(versions, start, key=itemgetter(0)) - 1)
+    before: Snapshot | None = None
+    for _, step in from_catalog(backfill.source, [entry for _, entry in versions[first:]], [rule]):
+        before = step.offers
+        yield step
+    for step in _past(deployment, provider, rule, (start, end), since):
+        yield replace(step, changes=changes_between(before, step.offers)) if before else step
+        before = None
 
 
 def _past(
@@ -101,7 +153,7 @@ def _past(
 
 def _published(source: Source, provider: str, rule: Rule, start: datetime) -> Iterator[Step]:
     listed = []
-    for time, entry in with_times(source, source.latest()):
+    for time, entry in published(source, source.latest()):
         if not set(rule.kinds).isdisjoint(entry["changed"].get(provider, ())):
             listed.append(entry)
             if time <= start:

@@ -8,7 +8,8 @@ from datetime import datetime
 from functools import partial
 
 from gpuradar.alerts.compose import compose
-from gpuradar.alerts.detectors import detect, next_wake, review
+from gpuradar.alerts.detectors import next_wake, review
+from gpuradar.alerts.head_start import detect
 from gpuradar.alerts.rules import Rule, rules_digest
 from gpuradar.alerts.steps import Firing, State, Step, first_look
 from gpuradar.catalog import layout
@@ -19,6 +20,7 @@ from gpuradar.pipeline import damage
 from gpuradar.pipeline.diff.checks import rebuild_at, rebuilt_text, require_unmoved, state_folder
 from gpuradar.pipeline.diff.cursors import reconcile, rules_of
 from gpuradar.pipeline.diff.rebuild import UNUSABLE, rebuilt
+from gpuradar.pipeline.diff.seeding import seeded
 from gpuradar.pipeline.diff.timeline import Timeline
 from gpuradar.pipeline.needs import Stores
 from gpuradar.state import watches
@@ -28,6 +30,8 @@ from gpuradar.store import documents
 from gpuradar.store.errors import ConflictError, UnreachableStoreError
 
 PASSED_OVER = "Rules have done without it. `gpuradar repair` writes it again if the series has its offers."
+
+Taken = tuple[State, list[Firing], float | None]
 
 
 def prices(deployment: Stores, provider: str, deadline: Deadline) -> int:
@@ -106,24 +110,25 @@ def _advance(
     data = deployment.blobs.get(cursor.state) if cursor and cursor.state else None
     old_state: State = documents.unpack(data) if cursor and cursor.state else {}
     taken, noted = None, []
+    take = partial(_seed_and_take, deployment, cursors.provider, rule, cursor, start, steps)
     if not (cursor and cursor.state):
-        taken = _take(rule, cursor, {}, steps)
+        taken = take({})
     elif isinstance(old_state, dict) and old_state:
         with suppress(*UNUSABLE):  # if the fault is not in the state, it comes again below
-            taken = _take(rule, cursor, old_state, steps)
+            taken = take(old_state)
     if taken is None:
         assert cursor is not None
         require_unmoved(cursors, rule, cursor)
         past = rebuilt(deployment, cursors.provider, rule, cursor, _before(steps[0], now).offers or None)
-        taken = _take(rule, cursor, past, steps)
+        taken = take(past)
         finding = damage.of_file(str(cursor.state), data, rebuilt_text(rule), provider=cursors.provider)
         damage.set_aside(deployment.blobs, finding)
         noted = [finding.noted(now).put()]
-    state, firings, wake = taken
+    since, (state, firings, wake) = taken
 
     old_blob = cursor.state if cursor else None
     moved = Cursor(version=version, fingerprint=rule.fingerprint, state=old_blob, wake=wake)
-    moved.since, moved.time = cursor.since if cursor else start, steps[-1].time.timestamp()
+    moved.since, moved.time = since, steps[-1].time.timestamp()
     if noted or state != old_state:
         moved.state = documents.save(deployment.blobs, state_folder(cursors.provider), state) if state else None
     writes = [cursors.put(cursor_key(rule), moved, cursor.revision if cursor else None, now), *noted]
@@ -135,9 +140,18 @@ def _advance(
     return moved, bool(firings)
 
 
-def _take(
-    rule: Rule, cursor: Cursor | None, state: State, steps: list[Step]
-) -> tuple[State, list[Firing], float | None]:
+def _seed_and_take(
+    deployment: Stores, provider: str, rule: Rule, cursor: Cursor | None, start: str, steps: list[Step], state: State
+) -> tuple[str | None, Taken]:
+    """The version that the rule first saw, and what these steps come to once the backfill is in its state."""
+    at = cursor or Cursor(version=start, fingerprint=rule.fingerprint, since=start)
+    offers = (lambda: _before(steps[0], steps[0].time).offers) if cursor else lambda: steps[0].offers
+    state, since, untold = seeded(deployment, provider, rule, at, state, steps[0].time, offers)
+    state, firings, wake = _take(rule, cursor, state, steps)
+    return since, (state, [*untold, *firings], wake)
+
+
+def _take(rule: Rule, cursor: Cursor | None, state: State, steps: list[Step]) -> Taken:
     """The state after these steps, what fired, and when the rule has to be woken."""
     if cursor and (cursor.retired or cursor.fingerprint != rule.fingerprint):
         state, reviewed = review(rule, state, steps[0])

@@ -10,7 +10,7 @@ from gpuradar.config import stored
 from gpuradar.config.loader import STORED
 from gpuradar.pipeline.damage import Finding, of_file
 from gpuradar.pipeline.needs import Stores
-from gpuradar.pipeline.publish import pruning, series
+from gpuradar.pipeline.publish import backfill, pruning, series
 from gpuradar.pipeline.publish.catalog_checks import CatalogCheck, readable, status_file
 from gpuradar.state import marks
 from gpuradar.store.blobs import Blobs
@@ -25,13 +25,14 @@ def findings(deployment: Stores) -> Iterator[Finding]:
 
 
 def derived(deployment: Stores, *, deep: bool = False) -> Iterator[Finding]:
-    """Damage in what is made from the catalog. `deep` decodes the series of every month."""
+    """Damage in what is made from the catalog. `deep` decodes the series of every month, and the backfill."""
     blobs = deployment.blobs
     finished = bool(marks.published(deployment.table))  # so what a publish writes has to be there
     yield from status_file(blobs, expected=finished)
     yield from _removals(blobs)
     yield from _export(deployment, finished)
     yield from _series(deployment, deep)
+    yield from backfill.findings(deployment) if deep else ()
 
 
 def configuration(blobs: Blobs) -> Iterator[Finding]:

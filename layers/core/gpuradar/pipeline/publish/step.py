@@ -21,7 +21,7 @@ from gpuradar.config.model import Config
 from gpuradar.errors import GpuradarError, InputError
 from gpuradar.pipeline import damage, lost_heads
 from gpuradar.pipeline.needs import Stores
-from gpuradar.pipeline.publish import checks, series
+from gpuradar.pipeline.publish import backfill, checks, series
 from gpuradar.pipeline.publish.pruning import EVERY, prune
 from gpuradar.pipeline.publish.uptime import uptime_of
 from gpuradar.providers.registry import PROVIDERS
@@ -62,6 +62,7 @@ def publish(
 
 def tidy(deployment: Stores, deadline: Deadline) -> int:
     """Prune, and return the number of versions deleted. If damage stops that, it is mended for the next day's turn."""
+    backfill.trim(deployment)
     try:
         return prune(deployment, deadline)
     except CatalogError:

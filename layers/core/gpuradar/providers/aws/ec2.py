@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -19,9 +20,12 @@ from gpuradar.providers.aws.specs import priced
 from gpuradar.providers.replies import readable
 
 LINUX = "Linux/UNIX"
+HISTORY = timedelta(days=90)  # that EC2 keeps
 _FILTER_VALUES = 150  # EC2 takes 200 in a request
 _API_REGION = re.compile(r"[a-z]+(-[a-z]+)+-\d+")
 _REGIONAL_ZONE = re.compile(r"[a-z0-9]+-az\d+")  # not usw2-lax1-az1: a local zone is listed as a place of its own
+
+Changes = list[tuple[datetime, Decimal]]
 
 
 class _SpotPrice(BaseModel):
@@ -48,6 +52,17 @@ def zonal_spot(signed: Signed, region: str, accelerated: Collection[str], now: d
             offer = priced(row.name, region, row.price, "accelerated", spot=True)
             newest[row.name, row.zone] = offer._replace(zone=row.zone)
     return Reading(list(newest.values()), unreadable)
+
+
+def spot_history(signed: Signed, region: str, name: str, start: datetime, end: datetime) -> dict[str, Changes]:
+    """By zone id, one type's changes in that period, in no order, and the last before it. Bad rows are left out."""
+    asked = {"ProductDescriptions": [LINUX], "StartTime": start, "EndTime": end}
+    history = _by_type(signed, region, "describe_spot_price_history", "SpotPriceHistory", [name], **asked)
+    changes = defaultdict(list)
+    for row in readable(history, _SpotPrice.model_validate)[0]:
+        if row.name == name and row.product.startswith(LINUX):
+            changes[row.zone].append((row.since, row.price))
+    return changes
 
 
 def describe_types(signed: Signed, region: str, names: Collection[str]) -> list[InstanceType]:

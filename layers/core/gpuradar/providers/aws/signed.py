@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import TYPE_CHECKING, Any, Literal
 
 from gpuradar.endpoint import route
@@ -28,9 +28,11 @@ class AuthFailureError(ProviderError):
 class Signed:
     """Signed calls. It is thread-safe, every failure is a ProviderError, and boto3 is imported on the first call."""
 
-    def __init__(self, http: Http) -> None:
+    def __init__(self, http: Http, *, reuse: bool = False) -> None:
+        """`reuse` keeps each region's connections until `close`, for a caller with hundreds of calls."""
         self._http = http
-        self._creating = threading.Lock()  # a boto3 session is not safe between threads
+        self._kept: dict[tuple[Service, str], Any] | None = {} if reuse else None
+        self._creating = threading.RLock()  # a boto3 session is not safe between threads
         self._session: boto3.Session | None = None
         self._has_credentials = False
 
@@ -40,7 +42,7 @@ class Signed:
 
         call = f"{service}:{operation.title().replace('_', '')}"
         try:
-            with closing(self._client(service, region)) as client:
+            with self._opened(service, region) as client:
                 for page in client.get_paginator(operation).paginate(**arguments):
                     yield from page.get(key, [])
         except exceptions.ClientError as error:
@@ -52,6 +54,18 @@ class Signed:
             raise UnreachableError(f"cannot connect for {call}") from None
         except (exceptions.BotoCoreError, parsers.ResponseParserError, ValueError, RuntimeError) as error:
             raise ProviderError(f"{call} failed ({type(error).__name__})") from None
+
+    def close(self) -> None:
+        for client in list((self._kept or {}).values()):
+            client.close()
+
+    def _opened(self, service: Service, region: str) -> AbstractContextManager[Any]:
+        if self._kept is None:
+            return closing(self._client(service, region))
+        with self._creating:
+            if (service, region) not in self._kept:
+                self._kept[service, region] = self._client(service, region)
+            return nullcontext(self._kept[service, region])
 
     def _client(self, service: Service, region: str) -> Any:
         import boto3

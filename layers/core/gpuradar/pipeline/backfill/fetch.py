@@ -1,0 +1,66 @@
+"""Asks EC2 for the past of as many parts as the time allows, and touches no store."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from gpuradar.catalog.backfill.format import Track
+from gpuradar.clock import SKEW, Deadline
+from gpuradar.offers.offer import Offer
+from gpuradar.pipeline.collect.cleaning import PRICE_RANGE
+from gpuradar.pipeline.needs import Connected
+from gpuradar.providers.aws import ec2
+from gpuradar.providers.aws.signed import Signed
+from gpuradar.providers.context import failure_of
+from gpuradar.providers.http import Http
+
+WORKERS = 8
+MOST_FAILURES = 3  # of one region in one run, after which it is left alone
+
+Part = Sequence[Offer]  # one machine type in each zone of one region
+
+
+@dataclass
+class Fetched:
+    read: dict[Offer, list[Track]] = field(default_factory=dict)  # by each part's first offer
+    failures: dict[str, str] = field(default_factory=dict)  # by region
+
+
+def fetch(deployment: Connected, parts: Sequence[Part], start: int, until: int, seconds: float) -> Fetched:
+    """The parts' tracks, read in their order. None is begun in the last third of the time."""
+    last_start, deadline = Deadline(seconds * 2 / 3), Deadline(seconds)
+    oldest = deployment.clock() - ec2.HISTORY + SKEW  # by EC2's clock too
+    period = max(oldest, datetime.fromtimestamp(start, UTC)), datetime.fromtimestamp(until, UTC)
+    fetched, failed = Fetched(), Counter[str]()
+
+    def read(part: Part) -> None:
+        name, region = part[0].instance_name, part[0].region
+        if last_start.passed() or failed[region] >= MOST_FAILURES:
+            return
+        try:
+            changes = ec2.spot_history(signed, region, name, *period)
+            tracks = (_track(offer, changes.get(offer.zone, []), until) for offer in part)
+            fetched.read[part[0]] = [track.since(start) for track in tracks if track.times]
+        except Exception as error:
+            failed[region] += 1
+            if not (deadline.passed() and fetched.read):  # the next run has more time for it
+                fetched.failures[region] = failure_of(error).reason
+
+    with closing(Http(deadline, deployment.endpoint)) as http, closing(Signed(http, reuse=True)) as signed:
+        pool = ThreadPoolExecutor(WORKERS)
+        try:
+            list(pool.map(read, parts))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C need not wait
+    return fetched
+
+
+def _track(offer: Offer, changes: ec2.Changes, until: int) -> Track:
+    timed = ((max(0, int(since.timestamp())), price) for since, price in changes)
+    low, high = PRICE_RANGE
+    return Track.of(offer, ((time, price) for time, price in timed if time < until and low <= price <= high))
