@@ -164,9 +164,12 @@ def test_a_models_history_takes_two_reads_a_month_and_none_of_a_version_or_a_pri
         served = Catalog(web.url).history(gpu_name="A100").points
     assert served == Catalog(tmp_path).history(gpu_name="A100", provider=["aws", "azure"]).points
     months = len(index(store.blobs)["segments"])
-    assert sorted(path.split("/")[2] for path in web.asked) == ["index"] * months + ["latest.json"] + ["series"] * (
-        months + 1
-    )
+    assert sorted(path.split("/")[2] for path in web.asked) == [
+        "backfill",
+        *["index"] * months,
+        "latest.json",
+        *["series"] * (months + 1),
+    ]
 
 
 def test_no_served_file_has_a_private_providers_rows(tmp_path):

@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from gpuradar.endpoint import route
@@ -74,6 +75,8 @@ class Signed:
         with self._creating:
             if self._session is None:
                 self._session = boto3.Session()
+                parsers = self._session._session.get_component("response_parser_factory")
+                parsers.set_parser_defaults(timestamp_parser=_time_of)
                 # Once, because a search that finds none waits for the instance metadata service each time.
                 self._has_credentials = self._session.get_credentials() is not None
             if not self._has_credentials:
@@ -103,3 +106,13 @@ class Signed:
         if not left:
             raise ProviderError("time ran out during a signed call")
         return min(seconds, left)
+
+
+def _time_of(value: Any) -> datetime:
+    """A reply's time. botocore's own parser takes most of the time that a page of spot prices costs."""
+    try:
+        return datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        from botocore.utils import parse_timestamp
+
+        return parse_timestamp(value)
