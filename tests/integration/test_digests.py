@@ -7,14 +7,18 @@ from decimal import Decimal
 
 import pytest
 
+from gpuradar.catalog.digest import summarize
+from gpuradar.catalog.source import Source
 from gpuradar.config.loader import parse
 from gpuradar.errors import InputError
 from gpuradar.notify.text import plain
+from gpuradar.offers.filters import Filter
 from gpuradar.pipeline import digests
 from gpuradar.pipeline.plan import plan
 from gpuradar.pipeline.run import run
 from gpuradar.providers.errors import ProviderError
 from gpuradar.store.table import Put
+from tests.support.aws_cloud import EAST
 from tests.support.offers import gpu
 from tests.support.pipeline import Clock, deployment, listing, queued, reconfigured
 
@@ -200,6 +204,14 @@ def test_the_command_gives_the_same_with_and_without_the_series(team, gpuradar):
     narrow = gpuradar(*asked, "a100", "aws", "under", "1.80")
     assert "down 25% from $2.00" in narrow.out
     assert not {"H100", "Azure:", "us-east-1)"} & set(narrow.out.split())
+
+
+def test_a_first_week_has_the_backfills_changes_and_nothing_new(radar):
+    radar.aws.past((60, "12"), (5, "11"))
+    radar.run()
+    now = radar.clock()
+    summary = summarize(Source(radar.deployment.blobs), Filter(gpu_name="A100", region=EAST), now - WEEK, now)
+    assert [(best.before.price, best.after.price) for best in summary.best] == [(20, 20), (12, 11)]
 
 
 def test_the_command_says_why_it_has_nothing(team, gpuradar):

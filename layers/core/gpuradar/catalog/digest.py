@@ -127,15 +127,18 @@ class _Ends:
     def __init__(self, watched: Filter) -> None:
         self._watched = watched
         self._providers: dict[str, bool] = {}  # whether each that has been met is still there
+        self._collected: set[str] = set()
         self._before: dict[str, Offer] = {}
         self._after: dict[str, Offer] = {}
         self._first: dict[str, Offer] = {}  # each offer as it was first seen
         self._stocked: dict[str, Offer] = {}  # each offer as it last was in stock
 
     def take(self, update: Update) -> None:
-        met = set(self._providers)
+        met = set(self._collected)
+        # A backfill has only spot prices, so the first collection still brings the others' baseline.
+        self._collected |= {name for name, at in update.collections.items() if at and not layout.is_backfilled(at)}
         if update.whole:
-            self._providers = dict.fromkeys(met, False)
+            self._providers = dict.fromkeys(self._providers, False)
         self._providers |= {name: bool(version) for name, version in update.collections.items()}
         for key, offer in update.offers(self._after).items():
             if not (offer and offer.has_accelerator and self._watched(offer)):
@@ -147,7 +150,7 @@ class _Ends:
                 self._first[key] = offer
                 self._before |= {key: offer} if key in self._before else {}
             if offer.provider not in met:
-                self._before[key] = offer
+                self._before.setdefault(key, offer)
             if _in_stock(offer):
                 self._stocked[key] = offer
 
