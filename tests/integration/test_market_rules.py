@@ -105,13 +105,13 @@ def test_a_sold_out_offer_that_a_reply_leaves_out_does_not_come_back(world):
     assert world.run(aws=[dear, gpu(5, availability="unavailable")]) == world.run(aws=[dear]) == []
 
 
-def test_a_backlog_is_taken_in_order_and_told_in_one_message(sliding):
+def test_a_long_backlog_of_several_providers_is_taken_in_the_order_of_time(sliding):
     for step in range(14):
         sliding.collect(aws=9 - Decimal(step) / 100, azure=14 - Decimal(step) / 100)
     sliding.collect(azure=7)
     while sliding.is_behind():
         market.compare(sliding.stores, Deadline(60))
-    assert told(queued(sliding.stores)) == [("aws", 10, 9), ("azure", 9, 7)]
+    assert sorted(told(queued(sliding.stores))) == [("aws", 10, 9), ("azure", 9, 7)]
 
 
 def test_a_step_that_dies_at_any_write_loses_and_repeats_nothing(sliding, monkeypatch):

@@ -60,25 +60,21 @@ class BestPrices:
 
     def look(self, provider: str, step: Step) -> None:
         """Take all of a provider's offers as a baseline. Those that it knew already change nothing."""
+
+        def is_unknown(key: str) -> bool:
+            return key in step.offers and step.offers[key].availability == "unknown"
+
+        def may_return(offer: Offer) -> bool:
+            return offer.provider != provider or bool(step.offers and rule_watches(self.rule, offer))
+
         now = step.time.timestamp()
         listed = {name: found for name, offers in _by_series(step).items() if (found := self._passes.select(offers))}
         for name in self._series.keys() | listed.keys():
             series = self._series[name]
-            level = series.level(now)
-            series.absent = {
-                key: one
-                for key, one in series.absent.items()
-                if one.offer.provider != provider or (step.offers and rule_watches(self.rule, one.offer))
-            }
-            series.unsure = [
-                key
-                for key in series.unsure
-                if not key.startswith(f"{provider}|")
-                or (key in step.offers and step.offers[key].availability == "unknown")
-            ]
-            series.choose(provider, (offer for offer in listed.get(name, ()) if self._counts(series, offer)))
-            if series.level(now) != level:
-                series.peaks = []
+            series.unsure = [key for key in series.unsure if not key.startswith(f"{provider}|") or is_unknown(key)]
+            with series.baseline(now):
+                series.absent = {key: one for key, one in series.absent.items() if may_return(one.offer)}
+                series.choose(provider, (offer for offer in listed.get(name, ()) if self._counts(series, offer)))
 
     def take(self, provider: str, step: Step) -> None:
         """Take in a provider's changes. `judge` then says what they come to."""
@@ -134,44 +130,33 @@ class BestPrices:
         _note_unsure(series, changes)
         after = {c.key: c.after for c in changes if c.after and self._counts(series, c.after)}
 
-        level = series.level(now)
-        for change in changes:
-            if absent := series.absent.get(change.key):
+        with series.restating(now):
+            for change in (change for change in changes if change.key in series.absent):
+                absent = series.absent[change.key]
                 series.absent[change.key] = replace(absent, offer=_rerated(absent.offer, change.after))
-        series.choose(provider, [unchanged, *before.values()])
-        if level and (rerated := series.level(now)) and rerated != level:
-            series.scale(rerated / level)
+            series.choose(provider, [unchanged, *before.values()])
 
-        level = series.level(now)
-        for change in changes:
-            absent = series.absent.get(change.key)
-            if change.quiet:
-                before.pop(change.key, None)
-                before |= {change.key: after[change.key]} if change.key in after else {}
-                if change.is_repriced:
-                    series.absent.pop(change.key, None)
-            elif absent and absent.wild and change.glitch:
-                before[change.key] = absent.offer
-        series.choose(provider, [unchanged, *before.values()])
-        if series.level(now) != level:
-            series.peaks = []
+        with series.baseline(now):
+            for change in changes:
+                if change.quiet:
+                    before.pop(change.key, None)
+                    before |= {change.key: after[change.key]} if change.key in after else {}
+                    if change.is_repriced:
+                        series.absent.pop(change.key, None)
+                elif change.glitch and series.is_wild(change.key):
+                    before[change.key] = series.absent[change.key].offer
+            series.choose(provider, [unchanged, *before.values()])
 
         news = [change for change in changes if not change.quiet]
         for change in news:
-            if change.after and change.is_repriced and (absent := series.absent.get(change.key)) and absent.wild:
+            if change.after and change.is_repriced and series.is_wild(change.key):  # borne out, or undone above
                 del series.absent[change.key]
-        level, known = series.level(now), (series.best.get(provider), dict(series.absent))
-        for change in news:
-            self._note_absence(series, change.key, before.get(change.key), after.get(change.key), now)
-        series.choose(provider, [unchanged, *after.values()])
-        if known != (series.best.get(provider), series.absent):
-            if level and series.moved is None:
-                series.add_peaks(Peak(level, now))
-            series.moved = now
+        with series.news(now):
+            for key in (change.key for change in news if not series.is_wild(change.key)):
+                self._note_absence(series, key, before.get(key), after.get(key), now)
+            series.choose(provider, [unchanged, *after.values()])
 
     def _note_absence(self, series: BestSeries, key: str, old: Offer | None, new: Offer | None, now: float) -> None:
-        if (absent := series.absent.get(key)) and absent.wild:
-            return
         if old and new and is_wild(new.billed_price, old.billed_price):
             series.absent[key] = Absent(old, now + BRIEF_ABSENCE, wild=True)
         elif new:

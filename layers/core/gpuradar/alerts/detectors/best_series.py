@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
@@ -74,11 +75,36 @@ class BestSeries:
                 kept.append(peak)
         self.peaks = kept[::-1]
 
-    def scale(self, factor: Decimal) -> None:
-        """Restate the past at another exchange rate."""
-        self.peaks = [Peak(price * factor, ended) for price, ended in self.peaks]
-        if told := self.told:
-            self.told = told._replace(price=told.price * factor, peak=told.peak * factor)
+    def is_wild(self, key: str) -> bool:
+        return key in self.absent and self.absent[key].wild
+
+    @contextmanager
+    def restating(self, now: float) -> Iterator[None]:
+        """Around what an exchange rate changes: the past moves with it."""
+        old = self.level(now)
+        yield
+        if old and (new := self.level(now)) and new != old:
+            self.peaks = [Peak(price * new / old, ended) for price, ended in self.peaks]
+            if told := self.told:
+                self.told = told._replace(price=told.price * new / old, peak=told.peak * new / old)
+
+    @contextmanager
+    def baseline(self, now: float) -> Iterator[None]:
+        """Around a change of our view: if the price is another, the past says nothing of it."""
+        old = self.level(now)
+        yield
+        if self.level(now) != old:
+            self.peaks = []
+
+    @contextmanager
+    def news(self, now: float) -> Iterator[None]:
+        """Around a change of the offers: the price before a run's first one becomes a peak."""
+        old, known = self.level(now), (dict(self.best), dict(self.absent))
+        yield
+        if known != (self.best, self.absent):
+            if old and self.moved is None:
+                self.add_peaks(Peak(old, now))
+            self.moved = now
 
     def forget(self, now: float, window: float, longest_absence: float) -> None:
         """Drop what can no longer matter, and the times that a wrong clock put ahead."""
