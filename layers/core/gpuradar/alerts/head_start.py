@@ -24,9 +24,14 @@ _NO_NEWS: dict[str, object] = {
 }  # so that a detector which is given the entry drops it
 
 
+def deafened(rule: Rule) -> Rule:
+    """The rule with thresholds that no price reaches, so that it never fires and keeps all its peaks and lows."""
+    return rule.model_copy(update={"min_drop": Decimal(1), "min_rise": Decimal("Infinity")})
+
+
 def learned(rule: Rule, steps: Iterable[Step], extent: int) -> State:
     """The state at the last of these steps, which is the first look. `extent` says how much of the past there was."""
-    deaf = rule.model_copy(update={"min_drop": Decimal(1), "min_rise": Decimal("Infinity")})
+    deaf = deafened(rule)
     state: State = {}
     seen: dict[str, Offer] = {}
     step = None

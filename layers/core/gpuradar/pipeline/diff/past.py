@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
+from operator import itemgetter
 
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Change, Snapshot, Step
 from gpuradar.catalog import layout
+from gpuradar.catalog.backfill.reader import Backfill
 from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.files import KINDS
 from gpuradar.catalog.manifest import IndexEntry
@@ -74,6 +77,13 @@ def from_catalog(
                 changes = _with_glitches(changes, keys if time - then < BRIEF else set())
                 wild[provider] = time, _gone_wild(changes)
             yield provider, Step(time, changes, world[provider], _elsewhere(world, provider))
+
+
+def from_backfill(backfill: Backfill, rule: Rule, start: datetime) -> Iterator[tuple[str, Step]]:
+    """The backfill's steps alone, from the one in force at the start."""
+    versions = backfill.versions()
+    first = max(0, bisect_right(versions, start, key=itemgetter(0)) - 1)
+    return from_catalog(backfill.source, [entry for _, entry in versions[first:]], [rule])
 
 
 def _apply(

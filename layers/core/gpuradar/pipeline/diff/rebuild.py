@@ -1,12 +1,10 @@
 """Rebuilds a rule's state by taking its detector through the past again. What fires on the way was told before."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from math import ceil, inf
-from operator import itemgetter
 from typing import TypeVar
 
 from gpuradar.alerts import head_start
@@ -22,7 +20,7 @@ from gpuradar.catalog.files import read_file
 from gpuradar.catalog.series.reader import Series
 from gpuradar.catalog.source import Source
 from gpuradar.catalog.versions import published
-from gpuradar.pipeline.diff.past import from_catalog
+from gpuradar.pipeline.diff.past import from_backfill, from_catalog
 from gpuradar.pipeline.needs import Stores
 from gpuradar.state.cursors import Cursor
 from gpuradar.state.versions import read_log
@@ -61,7 +59,7 @@ def replayed(
     now = deployment.clock()
     end = min(layout.time_of(cursor.version), now)  # a wrong clock may have made the version
     # Twice the reach, since whether a peak still counts depends on what fired before it.
-    start = _earlier(end, max(2 * rule.reach, LEAST_REACH))
+    start = earlier(end, max(2 * rule.reach, LEAST_REACH))
     if cursor.since and start < layout.time_of(cursor.since) <= end:
         start = layout.time_of(cursor.since)
     else:
@@ -107,17 +105,17 @@ def _woken(rule: Rule, state: State, last: Step, until: float) -> State:
     return state
 
 
-def _earlier(time: datetime, length: timedelta) -> datetime:
+def earlier(time: datetime, length: timedelta) -> datetime:
+    """That much earlier, but not before 1970, since a window may be of any length."""
     return time - min(length, time - datetime.fromtimestamp(0, UTC))
 
 
 def _unwatched(deployment: Stores, provider: str, rule: Rule, backfill: Backfill, cursor: Cursor) -> Iterator[Step]:
     """The steps of the window that ends with the rule's first look: the backfill's, and then our own."""
     end = layout.time_of(since := str(cursor.since))
-    start, versions = _earlier(end, rule.window), backfill.versions()
-    first = max(0, bisect_right(versions, start, key=itemgetter(0)) - 1)
+    start = earlier(end, rule.window)
     before: Snapshot | None = None
-    for _, step in from_catalog(backfill.source, [entry for _, entry in versions[first:]], [rule]):
+    for _, step in from_backfill(backfill, rule, start):
         before = step.offers
         yield step
     for step in _past(deployment, provider, rule, (start, end), since):
