@@ -4,7 +4,7 @@ import shutil
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
-from itertools import count
+from itertools import count, groupby
 
 import pytest
 
@@ -21,6 +21,7 @@ from gpuradar.providers.registry import Provider
 from gpuradar.repair.whole import repair
 from gpuradar.state.backfill import MOST_TRIES
 from gpuradar.store.errors import StoreError
+from gpuradar.web import site, summary
 from tests.support.aws_cloud import EAST, WEST, ec2_error
 from tests.support.faults import Killed, Tap, restorer
 from tests.support.network import NOW
@@ -212,3 +213,30 @@ def test_damage_only_shortens_history_and_repair_brings_it_back(radar, key, data
     assert [finding.subject for finding in repair(radar.deployment).found] == [key]
     radar.run(only_due=True)
     assert (repair(radar.deployment).found, radar.history()) == ([], SHOWN)
+
+
+def test_the_chart_gains_the_days_as_they_are_read(radar):
+    def chart():
+        radar.run(page=site.update)
+        series = summary.unpack(radar.deployment.blobs.get(summary.KEY))["history"]["series"]
+        [prices] = (prices for key, prices in series.items() if "spot" in key)
+        return [(price * 8, len(list(days))) for price, days in groupby(prices)]
+
+    radar.aws.past(*PAST)
+    radar.aws.refuse = lambda region, _: region == EAST and ec2_error("RequestLimitExceeded", 503)
+    assert chart() == [(15, 89), (11, 1)]
+    radar.aws.refuse = lambda *_: None
+    radar.clock.advance(minutes=10)
+    assert chart() == [(14, 29), (12, 40), (13, 15), (11, 6)]
+
+
+def test_a_backtest_replays_it_and_takes_the_first_collection_for_no_news(radar, gpuradar, tmp_path):
+    radar.aws.past(*PAST)
+    radar.run()
+    (tmp_path / "gpuradar.yaml").write_text("rules: [{name: drops}, {name: new, when: new_offer}]")
+    rows = gpuradar("backtest", "--store", radar.deployment.blobs.root, "--json").json
+    assert [(row["time"][:10], row["price"]) for row in rows] == [
+        ("2026-06-21", 12),
+        ("2026-07-31", 9),
+        ("2026-08-15", 11),
+    ]

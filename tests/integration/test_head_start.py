@@ -4,12 +4,16 @@ from datetime import timedelta
 
 import pytest
 
+from gpuradar.providers.registry import Provider
 from gpuradar.repair.whole import repair
 from gpuradar.state import cursors, diffs, heads, versions
 from gpuradar.store.table import Delete
 from tests.support.aws_cloud import ec2_error
 from tests.support.network import NOW
+from tests.support.offers import gpu
+from tests.support.pipeline import listing
 
+BEST = {"name": "best", "when": "best_price_drop", "match": {"gpu_name": "A100", "spot": True}}
 BEGUN = [(100, "30"), (40, "8"), (20, "10"), (3, "9.4")]
 OVER = [(100, "10"), (6, "8.9"), (5, "8.1"), (4, "7.3")]
 
@@ -102,3 +106,30 @@ def test_a_rebuilt_rule_keeps_its_head_start(radar, lost, past, small, large):
             table.commit(*(Delete(name, item.key) for item in table.query(name)))
         repair(radar.deployment)
     assert (radar.move(f"{small}1"), radar.move(large)) == ([], [(10, float(large))])
+
+
+@pytest.mark.parametrize("late", [False, True], ids=["at once", "late"])
+@pytest.mark.parametrize(("past", "small", "large"), [(BEGUN, "9.2", "8.9"), (OVER, "7.2", "6.5")])
+def test_the_best_price_has_its_real_peak_and_tells_no_fall_that_was_over(radar, past, small, large, late):
+    radar.aws.past(*past)
+    radar.configure(rules=[BEST])
+    radar.aws.refuse = lambda region, _: late and region == "us-east-1" and throttle()
+    radar.run()
+    radar.aws.refuse = lambda *_: None
+    assert (radar.told(), radar.move(small), radar.move(small, hours=8 * 24)) == ([], [], [])
+    assert radar.move(large) == [(10, float(large))]
+
+
+@pytest.mark.parametrize("rival", ["another cloud", "an unread region"])
+def test_the_best_price_has_no_peak_that_another_offer_may_have_undercut(radar, monkeypatch, rival):
+    radar.aws.past(*BEGUN)
+    radar.configure(rules=[BEST])
+    if rival == "another cloud":
+        with monkeypatch.context() as patch:
+            patch.setattr(Provider, "collect", lambda *_: listing(gpu("9.6", provider="azure")))
+            radar.run(["azure"])
+    else:
+        radar.aws.past((100, "9.6"), zone="usw2-az1")
+        radar.aws.refuse = lambda region, _: region == "us-west-2" and throttle()
+    radar.run()
+    assert (radar.told(), radar.move("8.9"), radar.move("8.6")) == ([], [], [(9.6, 8.6)])

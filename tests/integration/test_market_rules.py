@@ -1,7 +1,6 @@
 """best_price_drop and price_rise through whole runs."""
 
 from dataclasses import replace
-from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -12,7 +11,7 @@ from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
 from gpuradar.clock import Deadline
 from gpuradar.pipeline.diff import market
-from gpuradar.pipeline.diff.past import from_catalog, from_readings
+from gpuradar.pipeline.diff.past import from_catalog
 from gpuradar.pipeline.plan import plan
 from gpuradar.pipeline.publish import orphans, pruning
 from gpuradar.pipeline.run import run
@@ -199,16 +198,6 @@ def test_would_fire_says_what_a_collection_would_do_and_writes_nothing(sliding):
     assert (answers, sliding.cursor, queued(stores)) == ([False, True, False, True, False], before, [])
     sliding.run(aws="8.9")
     assert not market.would_fire(stores, rule, "aws", snapshot([gpu("8.9")]))
-
-
-@pytest.mark.parametrize(("azure", "fired"), [(14, [("aws", 10, Decimal("8.9"))]), ("9.5", [])])
-def test_a_past_adds_the_peaks_that_no_other_cloud_may_have_undercut(world, azure, fired):
-    world.collect(aws="9.4", azure=azure)
-    readings = [(world.stores.clock() - timedelta(days=d), gpu(price)) for d, price in ((9, 20), (6, 10), (3, "9.4"))]
-    for _ in range(2):
-        market.add_past(world.stores, from_readings(readings), world.stores.config.rules[0])
-    assert world.run(aws="9.3") == []
-    assert world.run(aws="8.9") == fired
 
 
 def test_a_watch_hears_of_the_very_next_change_and_of_no_private_provider(world, script):

@@ -10,6 +10,7 @@ from importlib.resources import files
 import pytest
 
 from gpuradar.catalog import layout
+from gpuradar.catalog.backfill import format as backfill
 from gpuradar.catalog.series.format import INDEX
 from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
@@ -128,7 +129,7 @@ def test_an_update_costs_the_same_however_many_versions_there_are(radar, script)
             offers = [gpu(price, gpu_name="H100"), cpu(price)]
             tick(radar, script, measured if number == more else site.update, aws=offers)
     (few, few_bytes), (many, many_bytes) = costs
-    assert len(many) == len(few) == 9
+    assert len(many) == len(few) == 11
     assert many_bytes < few_bytes * 1.01
     assert [key.split("/")[2:4] for _, key in many if "offers/" in key] == [["aws", "gpu"]]
 
@@ -138,7 +139,14 @@ def test_an_update_with_nothing_new_reads_no_offers_or_alerts_and_writes_nothing
     tick(radar, script, aws=[gpu(12)])
     blobs = Watched(radar.blobs)
     site.update(replace(radar, blobs=blobs))
-    assert {key for _, key in blobs.calls} == {site.PAGE, site.SAMPLE, summary.KEY, layout.LATEST, layout.STATUS}
+    assert {key for _, key in blobs.calls} == {
+        site.PAGE,
+        site.SAMPLE,
+        summary.KEY,
+        layout.LATEST,
+        layout.STATUS,
+        backfill.INDEX,
+    }
     assert {method for method, _ in blobs.calls} == {"get", "get_tagged"}
 
 

@@ -13,8 +13,8 @@ from gpuradar.alerts.rules import Rule
 from gpuradar.backtest import engine
 from gpuradar.backtest.history_csv import read_history
 from gpuradar.catalog.dating import times_of
-from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
+from gpuradar.catalog.versions import with_times
 from gpuradar.cli.deployments import find_stack, load_config
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, reader
 from gpuradar.cli.output import print_json_list, print_table, say, warn
@@ -46,12 +46,12 @@ def backtest(
         readings = read_history(history)
         times, fired = [readings.first, readings.last], engine.on_history(rules, readings)
     else:
-        blobs = reader(store, stack)
-        listed = Catalog(blobs).versions()
+        source = Source(reader(store, stack), warn)
+        listed = [entry for _, entry in with_times(source, source.latest())][::-1]
         if start:  # from the version in force a window or a cooldown earlier, since peaks and cooldowns carry over
             reach = max((rule.reach for rule in rules), default=timedelta())
             listed = listed[max(0, sum(start - time > reach for time in times_of(listed)) - 1) :]
-        steps = from_catalog(Source(blobs, warn), listed, rules)
+        steps = from_catalog(source, listed, rules)
         times, fired = times_of(listed), engine.backtest(rules, steps, versions=True)
     if not times or (start and times[-1] < start):
         raise InputError(f"{history or 'the store'} has no readings" + (f" since {since}" if since else ""))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from gpuradar.catalog import layout
+from gpuradar.catalog.backfill.reader import Backfill
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import Manifest
 from gpuradar.catalog.series.reader import Series
@@ -24,6 +25,7 @@ class Closes(TypedDict):
     end: str  # the last day
     series: dict[str, list[float | None]]  # keyed as Lows; DAYS prices each
     pending: list[str]  # days that the first release had yet to read. It needs the key, and this one leaves it empty
+    backfill: NotRequired[int]  # how much of it the days hold
 
 
 def advance(old: Closes | None, source: Source, latest: Manifest, lows: Lows, today: date, *, private: bool) -> Closes:
@@ -37,13 +39,20 @@ def advance(old: Closes | None, source: Source, latest: Manifest, lows: Lows, to
         since = date.max if old["version"] in (latest["version"], latest["previous"]) else _day_of(old["version"])
     pending = old["pending"] if old else []
     missed = [day for day in days if (day >= since or str(day) in pending) and day < published and latest["previous"]]
+    backfill = Backfill.read(source)
+    extent = backfill.extent(None) if backfill else 0
+    if backfill and extent != (old.get("backfill") if old else 0):
+        missed = sorted({*missed, *(day for day in days if day < min(backfill.until.date(), published))})
     closes = _read(source, latest, missed, private) | {day: lows for day in days if day >= published}
     series = {}
     for key in sorted(set(kept).union(*closes.values())):
         before = zip(days, kept.get(key) or [None] * DAYS, strict=True)
         if any(prices := [closes[day].get(key) if day in closes else price for day, price in before]):
             series[key] = prices
-    return Closes(version=latest["version"], end=str(end), series=series, pending=[])
+    new = Closes(version=latest["version"], end=str(end), series=series, pending=[])
+    if extent:
+        new["backfill"] = extent
+    return new
 
 
 def _read(source: Source, latest: Manifest, days: list[date], private: bool) -> dict[date, Lows]:

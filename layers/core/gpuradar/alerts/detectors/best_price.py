@@ -99,14 +99,28 @@ class BestPrices:
         """What the steps taken since the last call fire, and what a cooldown has held back until now."""
         return [firing for series in self._due(time) if (firing := self._decide(series, time))]
 
-    def adopt(self, past: BestPrices, known: Container[str]) -> None:
-        """Add the peaks of an earlier time, when only the offers with these keys were read."""
-        for name in self._series.keys() & past._series.keys():
-            series = self._series[name]
+    def has_adopted(self, extent: int) -> bool:
+        return all(series.adopted == extent for series in self._series.values() if series.best)
+
+    def adopt(
+        self, past: BestPrices, end: float, known: Container[str], present: Step, extent: int, *, saw_the_end: bool
+    ) -> None:
+        """Add the peaks of a time up to `end`, when only the `known` keys of the provider of `present` were read.
+
+        The rule's first look was at that time's last prices or, failing that, is at the present ones.
+        """
+        now, rivals = present.time.timestamp(), _by_series(present)
+        for name, series in self._series.items():
+            series.adopted, earlier, level = extent, past._series[name], series.level(now)
+            if series.told or not (level and (last := earlier.level(end))):  # a peak from before an alert is spent
+                continue
             # Any other offer may have been there all along, at its present price.
-            limits = [unit_price(offer) for offer in series.best.values() if offer.key not in known]
-            if series.told is None:  # a peak from before an alert is spent
-                series.add_peaks(*(Peak(min([price, *limits]), ended) for price, ended in past._series[name].peaks))
+            others = (o for o in (*series.best.values(), *rivals[name]) if o.key not in known)
+            limit = min((unit_price(o) for o in others if self._counts(series, o)), default=Decimal("Infinity"))
+            recent = (p for p in (*earlier.peaks, Peak(last, end)) if now - p.ended < self.rule.window.total_seconds())
+            series.add_peaks(*(peaks := [Peak(min(price, limit), ended) for price, ended in recent]))
+            if any(fell(min(last, limit) if saw_the_end else level, peak.price, self.rule) for peak in peaks):
+                series.unwatched = end
 
     def _counts(self, series: BestSeries, offer: Offer) -> bool:
         return sets_best_price(offer) and self._passes(offer) and not (series.unsure and offer.key in series.unsure)
@@ -179,7 +193,7 @@ class BestPrices:
         if not (offer and series.peaks and rule.matches(offer)):
             return None
         price, peak = unit_price(offer), series.peaks[0]
-        if not fell(price, peak.price, rule):
+        if not any(fell(price, one.price, rule) for one in series.peaks if one.ended > series.unwatched):
             return None
         # A price that keeps bouncing is told twice, and from then on once in a cooldown.
         if told and is_cooling(told.time, now, self._quiet):

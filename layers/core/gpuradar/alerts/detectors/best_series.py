@@ -50,6 +50,8 @@ class BestSeries:
     told: Told | None = None
     held: float | None = None  # when the cooldown ends that holds news back
     moved: float | None = None  # when it changed, if that has yet to be judged
+    adopted: int = 0  # the extent of the backfill whose peaks it has
+    unwatched: float = 0  # peaks up to then had been left behind at the first look: they size a fall, and fire none
 
     @property
     def offer(self) -> Offer | None:

@@ -23,6 +23,7 @@ from gpuradar.pipeline import damage
 from gpuradar.pipeline.diff import market_past, market_state
 from gpuradar.pipeline.diff.clouds import Clouds, Taken, current_versions
 from gpuradar.pipeline.diff.cursors import reconcile
+from gpuradar.pipeline.diff.market_seeding import seed
 from gpuradar.pipeline.needs import Stores
 from gpuradar.state import watches
 from gpuradar.state.cursors import Cursor, cursor_key, market_cursors
@@ -115,25 +116,6 @@ def would_fire(deployment: Stores, rule: Rule, provider: str, offers: Snapshot, 
     return bool(prices.judge(now))
 
 
-def add_past(deployment: Stores, steps: Iterable[tuple[str, Step]], rule: Rule) -> None:
-    """Add the peaks of a time before the first collection to a market rule's. Nothing fires, and nothing is queued.
-
-    Call it once the provider has a head, with all of the past at once and oldest first:
-
-        for rule in market.rules_of(deployment):
-            market.add_past(deployment, past.from_readings(readings), rule)
-
-    Repeating it changes nothing. It raises ConflictError if another run moves the rule meanwhile: call it again.
-    """
-    past = market_past.Replay(rule).through(steps)
-    clouds, now = Clouds(deployment, read_heads(deployment.table)), deployment.clock()
-    cursor = market_cursors(deployment.table).read(cursor_key(rule))
-    prices, versions, noted = _resumed(deployment, clouds, rule, cursor, now)
-    prices.adopt(past.prices, past.keys)
-    moved = cursor or Cursor(version=clouds.newest.version, fingerprint=rule.fingerprint)
-    market_state.store(deployment, prices, moved.model_copy(update={"versions": versions, "since": None}), noted)
-
-
 def _advance(
     deployment: Stores, clouds: Clouds, rule: Rule, cursor: Cursor | None, now: datetime
 ) -> tuple[Cursor, int]:
@@ -141,6 +123,7 @@ def _advance(
     if cursor and is_current and cursor.versions == clouds.versions(rule) and not cursor.is_due(now):
         return cursor, 0
     prices, versions, writes = _resumed(deployment, clouds, rule, cursor, now)
+    seed(deployment.blobs, clouds, prices, cursor, now)
     runs, has_more = clouds.runs_after(versions)
     firings: list[Firing] = []
     for run in runs:
