@@ -4,6 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from gpuradar.demo.cloud import SLACK_WEBHOOK
+from gpuradar.notify.text import plain
 from gpuradar.pipeline.run import run
 from tests.support.offers import gpu
 from tests.support.pipeline import deployment
@@ -35,3 +36,12 @@ def test_an_exchange_rate_is_no_move_and_a_stock_alert_has_a_past(tmp_path, scri
     readings = [(0, gpu(7.5, availability="unavailable", **euros)), (5.5, gpu(8, availability="available", **euros))]
     last_hit(tmp_path, script, readings, {"rules": [{"name": "stock", "when": "in_stock"}]})
     assert "Its price has not moved in the 5 days on record" in cloud.slack[-1]["text"]
+
+
+def test_the_record_starts_with_the_days_from_before_the_first_collection(radar):
+    radar.aws.past((120, "14"), (60, "12"), (20.25, "9"), (20, "13"), (5, "11"))
+    radar.run()
+    radar.move("9.5")
+    outbox = radar.deployment.outbox
+    words = plain(outbox.alert([*outbox.sent(), *outbox.dead(), *outbox.waiting()][0]))
+    assert "It was cheaper for 0.3% of the last 90 days (low $1.125, high $1.75)" in words
