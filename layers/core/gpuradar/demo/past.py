@@ -14,8 +14,8 @@ from gpuradar.offers.offer import Offer
 from gpuradar.store.blobs import Blobs
 
 
-def write_past(blobs: Blobs, offers: Sequence[Offer], end: datetime, days: int) -> None:
-    """Publish a version a day. Prices reach those of `offers` a day before `end`."""
+def write_past(blobs: Blobs, offers: Sequence[Offer], end: datetime, days: int) -> dict[str, Entry]:
+    """Publish a version a day, and return the last entries. Prices reach those of `offers` a day before `end`."""
     entries: dict[str, Entry] = {}
     for ago in reversed(range(days)):
         then = end - timedelta(days=ago)
@@ -23,6 +23,7 @@ def write_past(blobs: Blobs, offers: Sequence[Offer], end: datetime, days: int) 
             earlier = [_earlier(offer, max(0, ago - 1)) for offer in offers if offer.provider == name]
             entries[name] = writer.write_offers(blobs, name, earlier, then, entries.get(name))
         writer.publish(blobs, lambda: entries, then)
+    return entries
 
 
 def _earlier(offer: Offer, ago: int) -> Offer:

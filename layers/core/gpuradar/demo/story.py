@@ -20,6 +20,7 @@ from gpuradar.deployment.secrets import EnvironmentSecrets
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline.publish import PageWriter
 from gpuradar.pipeline.run import Report, run
+from gpuradar.state.heads import Head
 
 PROVIDERS = ("aws", "azure", "lambdalabs")
 PAST_DAYS = 88  # before the first round, so that the page's chart and an alert's record are full
@@ -73,7 +74,10 @@ def play(folder: Path, page: PageWriter | None = None) -> Iterator[Played]:
         deployment = _deployment(folder, cloud)
         with TemporaryDirectory(prefix="gpuradar-demo-", ignore_cleanup_errors=True) as scratch:
             _run(_deployment(Path(scratch), cloud), None)
-            write_past(deployment.blobs, Catalog(scratch).query(), utcnow() - timedelta(days=len(ROUNDS)), PAST_DAYS)
+            offers = Catalog(scratch).query()
+        past = write_past(deployment.blobs, offers, utcnow() - timedelta(days=len(ROUNDS)), PAST_DAYS)
+        for name, entry in past.items():  # a provider that is published and has no head would pass for damage
+            deployment.table.commit(Head(provider=name, entry=entry).put())
         last = ""
         for number, round_ in enumerate(ROUNDS, 1):
             ago = timedelta(days=len(ROUNDS) - number)
