@@ -21,12 +21,23 @@ Parameters:
     Default: 5
     MinValue: 1
     MaxValue: 60
-    Description: How often to look for providers that are due. No provider is collected more often.
+    Description: How often to look for providers that are due. Only news has one collected more often.
   Schedule:
     Type: String
     Default: ENABLED
     AllowedValues: [ENABLED, DISABLED]
     Description: With DISABLED, only executions that you start collect.
+  Watch:
+    Type: String
+    Default: ENABLED
+    AllowedValues: [ENABLED, DISABLED]
+    Description: With ENABLED, what the rules watch is looked at between collections, so that news comes within minutes.
+  WatchBudget:
+    Type: Number
+    Default: 48
+    MinValue: 1
+    MaxValue: 20000
+    Description: The collections a day that news may start, once a cloud has had twenty in a burst. It caps the watch's cost.
   DestinationArns:
     Type: String
     Default: ""
@@ -97,6 +108,7 @@ Conditions:
   HasDashboard: !Equals [!Ref Dashboard, ENABLED]
   IsPublic: !Equals [!Ref PublicCatalog, ENABLED]
   HasSlashCommand: !Equals [!Ref SlashCommand, ENABLED]
+  IsWatching: !Equals [!Ref Watch, ENABLED]
   IsScheduled: !Equals [!Ref Schedule, ENABLED]
   HasGlue: !Equals [!Ref GlueCatalog, ENABLED]
   # The regions without AWS::Lambda::Url, by `cfn-lint -r ALL_REGIONS`. One !Or takes ten at most.
@@ -423,6 +435,12 @@ Resources:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: [heads, leases, mirrors, outbox, damage]
           - Effect: Allow
+            Action: [dynamodb:GetItem]  # which regions have news
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: [looks]
+          - Effect: Allow
             Action: [dynamodb:DeleteItem]
             Resource: !GetAtt Table.Arn
             Condition:
@@ -496,7 +514,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [heads, diffs, marks, keys, outbox, dead]
+                  dynamodb:LeadingKeys: [heads, diffs, marks, keys, outbox, dead, looks, digests, backfill]
 
   CollectAwsFunction:
     Type: AWS::Serverless::Function
@@ -513,7 +531,9 @@ Resources:
         - Statement:
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
-              Resource: !Sub ${Bucket.Arn}/catalog/offers/aws/*
+              Resource:
+                - !Sub ${Bucket.Arn}/catalog/offers/aws/*
+                - !Sub ${Bucket.Arn}/catalog/backfill/*
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
               Resource: !Sub ${Bucket.Arn}/state/collect/aws/*
@@ -523,6 +543,12 @@ Resources:
               Condition:
                 ForAllValues:StringLike:
                   dynamodb:LeadingKeys: ["versions#aws", "offers#aws", "changes#aws|*"]
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [backfill]
             # These calls name no resource.
             - Effect: Allow
               Action: [ec2:DescribeSpotPriceHistory, ec2:DescribeInstanceTypes, pricing:GetProducts]
@@ -665,6 +691,9 @@ Resources:
       Handler: diff_prices.app.handler
       MemorySize: !Ref FunctionMemory
       Timeout: 600
+      Environment:
+        Variables:
+          GPURADAR_PAGE: !If [IsPublic, !Sub "https://${Distribution.DomainName}", ""]
       Policies:
         - !Ref ReadConfigPolicy
         - !Ref DiffPolicy
@@ -685,6 +714,9 @@ Resources:
       Handler: diff_availability.app.handler
       MemorySize: !Ref FunctionMemory
       Timeout: 600
+      Environment:
+        Variables:
+          GPURADAR_PAGE: !If [IsPublic, !Sub "https://${Distribution.DomainName}", ""]
       Policies:
         - !Ref ReadConfigPolicy
         - !Ref DiffPolicy
@@ -705,6 +737,9 @@ Resources:
       Handler: notify.app.handler
       MemorySize: !Ref FunctionMemory
       Timeout: 360
+      Environment:
+        Variables:
+          GPURADAR_PAGE: !If [IsPublic, !Sub "https://${Distribution.DomainName}", ""]
       Policies:
         - !Ref ReadConfigPolicy
         - Statement:
@@ -740,7 +775,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["keys#notify"]
+                  dynamodb:LeadingKeys: ["keys#notify", sent]
             - Effect: Allow
               Action: ssm:GetParameter
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/notify/*
@@ -797,16 +832,19 @@ Resources:
                 - !Sub ${Bucket.Arn}/site/*
                 - !Sub ${Bucket.Arn}/state/publish/*
                 - !Sub ${Bucket.Arn}/catalog/series/*
+                - !Sub ${Bucket.Arn}/catalog/backfill/*
                 - !Sub ${Bucket.Arn}/private/series/*
             - Effect: Allow
               Action: [s3:GetObject]
-              Resource: !Sub ${Bucket.Arn}/state/outbox/*  # with `sent`, the page's recent drops
+              Resource:
+                - !Sub ${Bucket.Arn}/state/outbox/*  # with `sent`, the page's recent drops
+                - !Sub ${Bucket.Arn}/state/greeting.json
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:Query]
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [heads, marks, sent]
+                  dynamodb:LeadingKeys: [heads, marks, sent, diffs, digests]
             - Effect: Allow
               Action: [dynamodb:PutItem]
               Resource: !GetAtt Table.Arn
@@ -845,6 +883,32 @@ Resources:
                 - !Sub ${Bucket.Arn}/state/damaged/*
                 - !Sub ${Bucket.Arn}/state/outbox/*
 
+  MarketFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Description: Queues the alerts of rules across all clouds, digests and the greeting
+      CodeUri: functions
+      Handler: market.app.handler
+      MemorySize: !Ref FunctionMemory
+      Timeout: 300
+      Environment:
+        Variables:
+          GPURADAR_PAGE: !If [IsPublic, !Sub "https://${Distribution.DomainName}", ""]
+      Policies:
+        - !Ref ReadConfigPolicy
+        - !Ref DiffPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["cursors#market#prices", digests]
+            - Effect: Allow
+              Action: [s3:GetObject, s3:DeleteObject]
+              Resource: !Sub ${Bucket.Arn}/state/greeting.json
+
   SetupFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -860,6 +924,7 @@ Resources:
               Action: [s3:PutObject, s3:DeleteObject]
               Resource:
                 - !Sub ${Bucket.Arn}/state/stack.json
+                - !Sub ${Bucket.Arn}/state/greeting.json
                 - !Sub ${Bucket.Arn}/site/404.txt
 
   Setup:
@@ -891,6 +956,7 @@ Resources:
         DiffAvailabilityFunction: !GetAtt DiffAvailabilityFunction.Arn
         NotifyFunction: !GetAtt NotifyFunction.Arn
         PublishFunction: !GetAtt PublishFunction.Arn
+        MarketFunction: !GetAtt MarketFunction.Arn
       Policies:
         - Statement:
             - Effect: Allow
@@ -906,15 +972,72 @@ Resources:
                 - !GetAtt DiffAvailabilityFunction.Arn
                 - !GetAtt NotifyFunction.Arn
                 - !GetAtt PublishFunction.Arn
+                - !GetAtt MarketFunction.Arn
+
+  WatchFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Description: Looks for news, and starts an execution when there is any or something is due
+      CodeUri: functions
+      Handler: watch.app.handler
+      MemorySize: 256  # it mostly waits, and waiting is billed by the memory
+      Timeout: 55
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}  # the next call does the same work
+      Environment:
+        Variables:
+          GPURADAR_TICK_MINUTES: !Ref TickMinutes
+          GPURADAR_WATCH: !Ref Watch
+          GPURADAR_WATCH_BUDGET: !Ref WatchBudget
+          GPURADAR_STATE_MACHINE: !Ref StateMachine
       Events:
         Tick:
           Type: ScheduleV2
           Properties:
-            Name: !Sub ${AWS::StackName}-tick  # SAM's default is the same in every stack
-            ScheduleExpression: !Sub rate(${TickMinutes} minutes)
+            Name: !Sub ${AWS::StackName}-watch  # SAM's default is the same in every stack
+            ScheduleExpression: !If [IsWatching, rate(1 minute), !Sub "rate(${TickMinutes} minutes)"]
             State: !Ref Schedule
-            Input: '{"scheduled": true}'
-            RetryPolicy: {MaximumRetryAttempts: 0}  # the next tick does the same work
+            Input: "{}"
+            RetryPolicy: {MaximumRetryAttempts: 0}
+      Policies:
+        - !Ref ReadConfigPolicy
+        - Statement:
+            - Effect: Allow
+              Action: states:StartExecution
+              Resource: !Ref StateMachine
+            - Effect: Allow
+              Action: [s3:GetObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/catalog/*
+                - !Sub ${Bucket.Arn}/private/offers/*
+                - !Sub ${Bucket.Arn}/state/alerts/*
+                - !Sub ${Bucket.Arn}/state/collect/*
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [heads, diffs, marks, keys, outbox, dead, looks, digests, backfill, leases, "cursors#*", "versions#*"]
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [looks]
+            - Effect: Allow
+              Action: [ec2:DescribeSpotPriceHistory]
+              Resource: "*"
+            - Effect: Allow
+              Action: ssm:GetParameter
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/*
+            - Effect: Deny
+              Action: ssm:GetParameter
+              Resource:
+                - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/aws/*
+                - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/azure/*
+                - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/gcp/*
+                - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/notify/*
+                - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/slash/*
 
   # Not SetupFunction, which the state machine waits for, and whose role therefore cannot name it.
   StartFunction:
@@ -1104,10 +1227,12 @@ Resources:
       MetricName: DeadLetters
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
       Statistic: Maximum
-      Period: 300
-      EvaluationPeriods: 1
+      # Any of the last three ticks. The metric has no value while there is no dead letter.
+      Period: 180
+      EvaluationPeriods: !Ref TickMinutes
+      DatapointsToAlarm: 1
       Threshold: 1
-      TreatMissingData: ignore  # stays in alarm between ticks
+      TreatMissingData: notBreaching
       ComparisonOperator: GreaterThanOrEqualToThreshold
       AlarmActions: [!Ref AlarmTopic]
 

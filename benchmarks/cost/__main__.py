@@ -14,7 +14,8 @@ from benchmarks.cost.resources import Resources
 from gpuradar.errors import GpuradarError
 from gpuradar.providers.registry import PROVIDERS
 
-BUDGET = 10  # USD a month, for the default stack
+BUDGET = 5  # USD a month, for the default stack
+FULL_BUDGET, FULL_CONFIG = 8, Path(__file__).with_name("stock-rule.yaml")  # with every key and a stock rule
 
 
 def main() -> None:
@@ -23,7 +24,11 @@ def main() -> None:
     parser.add_argument("parameters", nargs="*", metavar="NAME=VALUE", help="template parameters: TickMinutes=15")
     parser.add_argument("--config", type=Path, help="a gpuradar.yaml")
     parser.add_argument("--keys", nargs="+", default=[], choices=[*keyed, "all"], help="providers that have their key")
+    parser.add_argument("--full", action="store_true", help=f"every key, and the rules in {FULL_CONFIG.name}")
     options = parser.parse_args()
+    is_standard = not (options.parameters or options.config or options.keys)
+    if options.full:
+        options.keys, options.config = ["all"], options.config or FULL_CONFIG
 
     resources = Resources(dict(parameter.partition("=")[::2] for parameter in options.parameters))
     if str(resources.parameters["TickMinutes"]) not in map(str, range(1, 61)):
@@ -37,9 +42,9 @@ def main() -> None:
     except (OSError, GpuradarError) as error:
         sys.exit(str(error))
     print(*report(day), sep="\n")
-    is_default = not (options.parameters or options.config or options.keys)
-    if is_default and dollars(monthly(day.meter.total())) > BUDGET:
-        sys.exit(f"The default stack may cost at most ${BUDGET} a month.")
+    budget = FULL_BUDGET if options.full else BUDGET
+    if is_standard and round(dollars(monthly(day.meter.total())), 2) > budget:
+        sys.exit(f"This stack may cost at most ${budget} a month.")
 
 
 if __name__ == "__main__":

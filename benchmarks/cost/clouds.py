@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import random
 import tomllib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.sample_catalog import offers_of
 from gpuradar.offers.collection import Collection, Reading
@@ -18,6 +19,7 @@ from gpuradar.offers.offer import Offer
 
 COLLECTORS = Path(__file__).with_name("collectors.csv")
 STEP = 0.006  # the most that a price moves; the median fall of real A100 spot prices is half of it
+PHASE = 0.4  # of a period, so that changes do not come just in time for a collection
 DROP, DROP_EVERY = 0.85, 4  # one A100 spot price falls in every fourth change of a cloud's, so that alerts are counted
 
 
@@ -26,10 +28,12 @@ class Volume:
     regions: int
     cpu: Sequence[int]
     gpu: Sequence[int]
+    minutes: int
     changes: float
     requests: int
     wait: float
     source: str
+    look_wait: float = 0
     zones: int = 0
     prices: float = 0
     stock: float = 0
@@ -45,31 +49,72 @@ VOLUMES = {
 }
 
 
-def collector_seconds() -> dict[str, float]:
+class Seconds(NamedTuple):
+    """CPU time."""
+
+    collect: float = 0
+    look: float = 0
+
+
+def collector_seconds() -> dict[str, Seconds]:
     """The CPU time of each real collector, as `python -m benchmarks.cost.collectors` last measured it."""
-    lines = (line for line in COLLECTORS.read_text().splitlines() if not line.startswith("#"))
-    return {row["provider"]: float(row["cpu_seconds"]) for row in csv.DictReader(lines)}
+    rows = csv.DictReader(line for line in COLLECTORS.read_text().splitlines() if not line.startswith("#"))
+    return {row["provider"]: Seconds(float(row["cpu_seconds"]), float(row["look_cpu_seconds"])) for row in rows}
 
 
 class Cloud:
-    def __init__(self, name: str, volume: Volume, cpu_seconds: float) -> None:
-        self.volume, self.cpu_seconds = volume, cpu_seconds
-        self.collections = self._changes = 0
+    """It changes with the clock, however often it is read."""
+
+    def __init__(self, name: str, volume: Volume, seconds: Seconds) -> None:
+        self.volume, self.seconds = volume, seconds
         self._dice = random.Random(name)
         self.offers = [
             offer for gpu in (False, True) for spot in (False, True) for offer in self._make(name, gpu, spot)
         ]
+        self._number = {offer.key: n for n, offer in enumerate(self.offers)}
+        self._spot = [n for n, offer in enumerate(self.offers) if offer.spot]
+        self._gpus = [n for n, offer in enumerate(self.offers) if offer.has_accelerator]
+        self._priced = self._in_turn(self._spot or list(range(len(self.offers))))
+        self._stocked = self._in_turn(self._gpus)
+        self._began: datetime | None = None
+        self._done = 0.0  # changes so far
 
-    def collect(self) -> Collection:
-        # Evenly spread, not drawn, so that a day has its due share of changes.
-        if int(self.collections * self.volume.changes) > self._changes:
-            self._changes += 1
-            self._change()
-        self.collections += 1
-        readings: dict[str, Reading] = defaultdict(Reading)
+    def collect(self, now: datetime, fresh: Container[str] = ()) -> Collection:
+        self._reach(now)
+        collection = Collection()
         for offer in self.offers:
-            readings[offer.region].offers.append(offer)
-        return Collection(dict(readings))
+            if offer.region in fresh:
+                collection.skipped.add(offer.region)
+            else:
+                collection.readings.setdefault(offer.region, Reading()).offers.append(offer)
+        return collection
+
+    def look(self, now: datetime, watched: Sequence[Offer]) -> Collection:
+        self._reach(now)
+        return Collection.of(self.offers[self._number[offer.key]] for offer in watched)
+
+    def _reach(self, now: datetime) -> None:
+        """Make the changes that are due. Those of a cloud that changes in every period are spread over it."""
+        volume, self._began = self.volume, self._began or now
+        due = ((now - self._began) / timedelta(minutes=volume.minutes) + PHASE) * volume.changes
+        due = due if volume.changes == 1 else int(due)
+
+        def since(each_time: float) -> int:
+            return int(due * each_time) - int(self._done * each_time)
+
+        for n in islice(self._priced, since(round(len(self._spot or self.offers) * volume.prices))):
+            self._reprice(n, 1 + self._dice.uniform(-STEP, STEP))
+        for n in islice(self._stocked, since(round(len(self._gpus) * volume.stock))):
+            was_there = self.offers[n].availability == "available"
+            self.offers[n] = self.offers[n]._replace(availability="unavailable" if was_there else "available")
+        for _ in range(since(1 / DROP_EVERY)):
+            if watched := [n for n in self._spot if self.offers[n].gpu_name == "A100"]:
+                self._reprice(self._dice.choice(watched), DROP)
+        self._done = due
+
+    def _in_turn(self, among: list[int]) -> Iterator[int]:
+        """Each in turn, so that no change hides behind another of the same offer: the dearest way to spread them."""
+        return cycle(self._dice.sample(among, len(among)))
 
     def _make(self, name: str, gpu: bool, spot: bool) -> Iterator[Offer]:
         volume = self.volume
@@ -77,22 +122,8 @@ class Cloud:
         if gpu and spot and volume.zones:
             offers = (o._replace(zone=f"use1-az{zone}") for o in offers for zone in range(volume.zones))
         if volume.stock:
-            offers = (o._replace(availability="available") for o in offers)
+            offers = (o._replace(availability=self._dice.choice(("available", "unavailable"))) for o in offers)
         return islice(offers, (volume.gpu if gpu else volume.cpu)[spot])
-
-    def _change(self) -> None:
-        offers, volume = self.offers, self.volume
-        spot = [n for n, offer in enumerate(offers) if offer.spot]
-        for n in self._some(spot or range(len(offers)), volume.prices):
-            self._reprice(n, 1 + self._dice.uniform(-STEP, STEP))
-        for n in self._some([n for n, offer in enumerate(offers) if offer.has_accelerator], volume.stock):
-            was_there = offers[n].availability == "available"
-            offers[n] = offers[n]._replace(availability="unavailable" if was_there else "available")
-        if self._changes % DROP_EVERY == 0 and (watched := [n for n in spot if offers[n].gpu_name == "A100"]):
-            self._reprice(self._dice.choice(watched), DROP)
-
-    def _some(self, among: Sequence[int], share: float) -> list[int]:
-        return self._dice.sample(among, round(len(among) * share))
 
     def _reprice(self, n: int, factor: float) -> None:
         self.offers[n] = self.offers[n]._replace(price=Decimal(f"{float(self.offers[n].price) * factor:.6f}"))

@@ -7,17 +7,22 @@ import os
 import platform
 import threading
 import time
+import timeit
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 from importlib import import_module
 from math import ceil
 from typing import Any
 
-from benchmarks.cost.clouds import COLLECTORS, VOLUMES
+from benchmarks.cost.clouds import COLLECTORS, VOLUMES, Seconds
+from benchmarks.cost.functions import LIFE
 from gpuradar.demo import azure
 from gpuradar.demo.server import ReceivedRequest, Response, Server
+from gpuradar.offers.offer import Offer
+from gpuradar.providers.aws import spot_glance
 from gpuradar.providers.aws.instance_types import instance_types
 from gpuradar.providers.azure import retail, sizes
 from gpuradar.providers.registry import PROVIDERS
@@ -30,8 +35,8 @@ GCP_SECONDS = (
 )  # docs/providers/gcp.md: a full collection, and importing the SDKs, which only a collection does
 
 
-def cpu_of(server: Server, collect: Callable[[], object]) -> float:
-    """The least of three runs. The server answers from another process, so that its time is left out."""
+def cpu_of(server: Server, *readings: Callable[[], object]) -> list[float]:
+    """The least of three runs of each. The server answers from another process, so that its time is left out."""
 
     def serve() -> None:
         with server:
@@ -40,12 +45,7 @@ def cpu_of(server: Server, collect: Callable[[], object]) -> float:
     child = multiprocessing.get_context("fork").Process(target=serve, daemon=True)
     child.start()
     try:
-        times = []
-        for _ in range(3):
-            started = time.process_time()
-            collect()
-            times.append(time.process_time() - started)
-        return min(times)
+        return [min(timeit.repeat(read, "import gc; gc.enable()", time.process_time, 3, 1)) for read in readings]
     finally:
         child.kill()
 
@@ -57,7 +57,22 @@ def offers_from(name: str, server: Server, **fields: Any) -> int:
     return sum(len(reading.offers) for reading in collection.readings.values())
 
 
-def aws_seconds() -> float:
+def glance_at(name: str, server: Server, watched: Callable[[Offer], bool], **fields: Any) -> Callable[[], None]:
+    """A look at those offers of a collection. The server has to be running for both."""
+    offers: list[Offer] = []
+
+    def look() -> None:
+        if not offers:  # in the first of the runs, which is never the least
+            readings = PROVIDERS[name].collect(context_for(server, **fields)).readings.values()
+            offers.extend(offer for reading in readings for offer in reading.offers)
+        context = context_for(server, previous=offers, watched=list(filter(watched, offers)), **fields)
+        if failures := PROVIDERS[name].look(context).failures:
+            raise SystemExit(f"the look at {name} failed: {failures}")
+
+    return look
+
+
+def aws_seconds() -> Seconds:
     """With `zones`, and the on-demand feed unchanged since the last collection, as it is in nearly all."""
     volume, cloud = VOLUMES["aws"], aws_cloud.Aws()
     aws_cloud.PAGE = 1000
@@ -73,18 +88,24 @@ def aws_seconds() -> float:
     rows = [
         price | {"instanceType": n, "availabilityZoneId": f"use1-az{z}"} for n in zonal for z in range(volume.zones)
     ]
-    cloud.history = dict.fromkeys(regions, rows)
+    cloud.history = dict.fromkeys(regions[1:], rows)
 
     def collect() -> None:
         collection = cloud.collect(zones=True)
-        if collection.failures or not all(any(o.zone for o in r.offers) for r in collection.readings.values()):
+        if collection.failures or not all(any(o.zone for o in collection.readings[r].offers) for r in regions[1:]):
             raise SystemExit(f"aws failed: {collection.failures or collection.warnings}")
 
-    return cpu_of(cloud, collect)
+    def watched(offer: Offer) -> bool:
+        """Two types in every region, as the A100s are. One region's are regional, so that the feed is read too."""
+        return offer.spot and offer.instance_name in zonal[:2]
+
+    look = glance_at("aws", cloud, watched, zones=True)
+    whole, warm, cold = cpu_of(cloud, collect, look, lambda: (spot_glance._lasting.cache_clear(), look()))
+    return Seconds(whole, warm + (cold - warm) * timedelta(minutes=4) / LIFE)  # each environment makes its clients once
 
 
-def azure_seconds() -> float:
-    """One region with West Europe's 8,700 rows, times the regions."""
+def azure_seconds() -> Seconds:
+    """One region with West Europe's 8,700 rows, times the regions. A look reads two pages of rows like these."""
     names = [*sizes.table()] * 2
     template = list(azure._rows("Standard_D2s_v5", "westeurope", Decimal(1)))
     rows = [row | {"armSkuName": name} for name in names for row in template][:8700]
@@ -95,11 +116,15 @@ def azure_seconds() -> float:
 
     server = Server(page)
     fields = {"regions": ["westeurope"], "cache": {}}
-    return cpu_of(server, lambda: offers_from("azure", server, **fields)) * VOLUMES["azure"].regions
+    [region] = cpu_of(server, lambda: offers_from("azure", server, **fields))
+    return Seconds(region * VOLUMES["azure"].regions, region * 2 * retail.PAGE_SIZE / len(rows))
 
 
-def sample_seconds(name: str) -> float:
-    """On the sample in the provider's tests, with its rows repeated to the cloud's size, or its requests if more."""
+def sample_seconds(name: str) -> Seconds:
+    """On the sample in the provider's tests, with its rows repeated to the cloud's size, or its requests if more.
+
+    A look is at all its accelerators.
+    """
     module = vars(import_module(f"tests.unit.providers.test_{name}"))
     (suite,) = (kind() for kind in ProviderSuite.__subclasses__() if module.get(kind.__name__) is kind)
     fields = {"secrets": suite.secrets or {}, **(suite.fields or {})}
@@ -119,17 +144,22 @@ def sample_seconds(name: str) -> float:
         return replace(response, body=body)
 
     server = Server(repeated)
-    return cpu_of(server, lambda: offers_from(name, server, **fields)) * rounds
+    looks = [glance_at(name, server, lambda offer: offer.has_accelerator, **fields)] if PROVIDERS[name].glance else []
+    return Seconds(*(cpu * rounds for cpu in cpu_of(server, lambda: offers_from(name, server, **fields), *looks)))
 
 
 def main() -> None:
     os.environ |= {"AWS_ACCESS_KEY_ID": "made-up", "AWS_SECRET_ACCESS_KEY": "made-up"}
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     os.environ.pop("AWS_ENDPOINT_URL", None)  # so that EC2's calls go to the loopback server too
-    special = {"aws": aws_seconds, "azure": azure_seconds, "gcp": lambda: GCP_SECONDS}
-    lines = [f"# python -m benchmarks.cost.collectors, with Python {platform.python_version()}", "provider,cpu_seconds"]
+    special = {"aws": aws_seconds, "azure": azure_seconds, "gcp": lambda: Seconds(GCP_SECONDS)}
+    lines = [
+        f"# python -m benchmarks.cost.collectors, with Python {platform.python_version()}",
+        "provider,cpu_seconds,look_cpu_seconds",
+    ]
     for name in PROVIDERS:
-        lines.append(f"{name},{special[name]() if name in special else sample_seconds(name):.3f}")
+        seconds = special[name]() if name in special else sample_seconds(name)
+        lines.append(f"{name},{seconds.collect:.3f},{seconds.look:.3f}")
         print(lines[-1])
     COLLECTORS.write_text("\n".join(lines) + "\n")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import threading
 import time
 import uuid
 from collections import Counter
@@ -23,25 +24,32 @@ from benchmarks.cost.meter import Meter
 from benchmarks.cost.resources import Resources
 from benchmarks.cost.services import Services
 from gpuradar import clock
+from gpuradar.alerts.rules import Rule
 from gpuradar.catalog.exports import published
 from gpuradar.config.loader import STORED
 from gpuradar.demo.cloud import SLACK_WEBHOOK, SampleCloud
-from gpuradar.lambdas import runtime
+from gpuradar.lambdas import executions, runtime
 from gpuradar.notify.connect import connect
 from gpuradar.notify.settings import SlackSettings
 from gpuradar.offers.collection import Collection
 from gpuradar.pipeline.notify import delivery as notify
+from gpuradar.pipeline.watch.allowance import BURST
+from gpuradar.pipeline.watch.scope import follows_stock
+from gpuradar.providers.context import Context
 from gpuradar.providers.registry import PROVIDERS, Provider
+from gpuradar.state.looks import Look, Looks
 from gpuradar.state.secret_names import add_name
 from tests.support.network import CLOSED_PORT
 from tests.support.template import DEFINITION
 
 START, DAY = datetime(2026, 8, 20, tzinfo=UTC), timedelta(days=1)
+MINUTE = timedelta(minutes=1)
 SLACK_SECONDS = 0.5  # an allowance for each message
+START_SECONDS = 0.05  # and for starting an execution
 SLACK = SlackSettings(type="slack")  # stands in for every destination
 PREFIX = "/gpuradar/gpuradar"
 # Accounts besides the providers'. SHARED holds one execution's publishing until it is divided among them.
-TICKS, STANDING, SHARED = "ticks", "standing", "shared"
+TICKS, STANDING, SHARED = "watch", "standing", "shared"
 
 
 class Day:
@@ -49,6 +57,7 @@ class Day:
         """A cloud that needs a key is given one."""
         self.resources, self.clouds, self.config = resources, clouds, config
         self.tick = timedelta(minutes=int(resources.parameters["TickMinutes"]))
+        self.pace = MINUTE if resources.parameters["Watch"] == "ENABLED" else self.tick
         self.now = START
         self.meter = Meter()
         self.services = Services(self.meter, lambda: self.now, resources.lifetimes())
@@ -58,6 +67,10 @@ class Day:
         self.slack = SampleCloud()
         self.every: dict[str, timedelta] = {}
         self.collections: Counter[str] = Counter()
+        self.executions: Counter[str] = Counter()  # by cause
+        self._started: dict[str, dict[str, Any]] = {}
+        self._look_waits: list[float] = []
+        self._lock = threading.Lock()
         self._machine = Machine(DEFINITION, self.functions.invoke, self._transition)
         self._served: dict[str, float] = {}
 
@@ -66,8 +79,8 @@ class Day:
             self._settle()
             self.meter.account = STANDING
             self.services.count_what_is_stored()
-            for number in range(DAY // self.tick):
-                self._execute(START + number * self.tick, {"scheduled": True})
+            for number in range(DAY // self.pace):
+                self._watch(START + number * self.pace)
         self.meter.account = STANDING
         for name in self.resources.standing():
             self.meter.add(name)
@@ -79,7 +92,8 @@ class Day:
     def _settle(self) -> None:
         """Make each provider's first collection, which is not counted.
 
-        They are made out of step, as retries leave them after a year, so that fewer of them share a publish.
+        They are made out of step, as retries leave them. A busy one starts with its burst for news spent, as it
+        would on any later day.
         """
         self.services.secrets["slack"] = SLACK_WEBHOOK
         if self.config:
@@ -103,35 +117,68 @@ class Day:
             for number, (name, every) in enumerate(self.every.items())
         }
         for name in sorted(first, key=first.__getitem__):
-            self._execute(first[name], {"providers": [name]})
+            self.now = first[name]
+            self._execute(str(uuid.uuid4()), {"providers": [name]})
+        Looks(providers={name: Look(spent=BURST - 1) for name in self._busy(stack.rules())}).save(stack.table)
         for counts in (self.meter.accounts, self.functions.usage, self.collections, self.slack.slack):
             counts.clear()
 
-    def _execute(self, moment: datetime, request: dict[str, Any]) -> None:
-        self.now, self._served, self.meter.account = moment, {}, TICKS
+    def _busy(self, rules: list[Rule]) -> list[str]:
+        """The clouds whose watched stock turns more often than their share of the budget."""
+        turns = {}
+        for name, cloud in ((name, self.clouds[name]) for name in self.every if PROVIDERS[name].glance):
+            watched = {o.key for rule in filter(follows_stock, rules) for o in rule.watches.select(cloud.offers)}
+            volume = cloud.volume
+            turns[name] = len(watched) * volume.stock * volume.changes * (DAY / MINUTE / volume.minutes)
+        share = int(self.resources.parameters["WatchBudget"]) / max(1, sum(map(bool, turns.values())))
+        return [name for name, count in turns.items() if count > share]
+
+    def _watch(self, moment: datetime) -> None:
+        self.now, self.meter.account, self._started = moment, TICKS, {}
         self.meter.add("schedules")
         gc.freeze()  # or the functions would pay for sweeping the simulation's own objects
-        self._machine.execute(str(uuid.uuid4()), request)
+        self._look_waits.clear()
+        self.functions.invoke("WatchFunction", {})
+        for name, request in self._started.items():
+            self.executions[name.partition("-")[0]] += 1
+            self._execute(name, request)
+
+    def _start(self, machine: str, name: str, providers: list[str]) -> None:
+        self.services.waited += START_SECONDS
+        self._started[name] = {"scheduled": True, "providers": providers}
+
+    def _execute(self, name: str, request: dict[str, Any]) -> None:
+        self._served, self.meter.account = {}, SHARED
+        gc.freeze()
+        self._machine.execute(name, request)
         self.meter.share(SHARED, self._served or {TICKS: 1})
 
     def _transition(self, data: Any) -> None:
-        """A state is charged to the provider that its input names, or else to the publishing or the tick."""
+        """A state is charged to the provider that its input names, or else shared among the execution's."""
         if isinstance(data, dict) and "provider" in data:
             self.meter.account = data["provider"]
             self._served[data["provider"]] = len(self.clouds[data["provider"]].offers)
-        elif isinstance(data, dict) and "tasks" in data:
-            self.meter.account = SHARED
         elif isinstance(data, dict):
-            self.meter.account = TICKS
+            self.meter.account = SHARED
         self.meter.add("transitions")
 
-    def _collect(self, name: str) -> Collection:
+    def _collect(self, name: str, context: Context) -> Collection:
         """Takes the script's CPU time off the function's, and puts the real collector's on."""
         started, cloud = time.thread_time(), self.clouds[name]
-        collection = cloud.collect()
+        collection = cloud.collect(self.now, context.fresh)
         self.collections[name] += 1
-        self.services.own_cpu += time.thread_time() - started - cloud.cpu_seconds
+        self.services.own_cpu += time.thread_time() - started - cloud.seconds.collect
         self.services.waited += cloud.volume.wait
+        return collection
+
+    def _look(self, name: str, context: Context) -> Collection:
+        """As `_collect`. Looks run side by side, so only the longest wait counts."""
+        started, cloud = time.thread_time(), self.clouds[name]
+        with self._lock:
+            collection = cloud.look(self.now, context.watched)
+            self.services.own_cpu += time.thread_time() - started - cloud.seconds.look
+            self.services.waited += max(0, cloud.volume.look_wait - max(self._look_waits, default=0))
+            self._look_waits.append(cloud.volume.look_wait)
         return collection
 
     def _wait_for_slack(self, request: object) -> None:
@@ -153,6 +200,9 @@ class Day:
             "GPURADAR_ALERT_TOPIC": "arn:aws:sns:us-east-1:123456789012:alerts",
             "GPURADAR_ENDPOINT": self.slack.url,
             "GPURADAR_TICK_MINUTES": str(self.resources.parameters["TickMinutes"]),
+            "GPURADAR_WATCH": self.resources.parameters["Watch"],
+            "GPURADAR_WATCH_BUDGET": str(self.resources.parameters["WatchBudget"]),
+            "GPURADAR_STATE_MACHINE": "machine",
         }
         self.slack.routes.insert(0, self._wait_for_slack)
         self.services.lifetimes = {**self.services.lifetimes, ".zip": published.KEEP / DAY}
@@ -161,7 +211,9 @@ class Day:
                 patch.dict(os.environ, variables),
                 patch.object(clock, "datetime", SimpleNamespace(now=lambda zone: self.now)),
                 patch.object(BaseClient, "_make_api_call", lambda *call: self.services.call(*call)),
-                patch.object(Provider, "collect", lambda provider, context: self._collect(provider.name)),
+                patch.object(Provider, "collect", lambda provider, context: self._collect(provider.name, context)),
+                patch.object(Provider, "look", lambda provider, context: self._look(provider.name, context)),
+                patch.object(executions, "start", self._start),
                 patch.object(notify, "connect", lambda settings, *rest: connect(SLACK, *rest)),
                 patch.object(published, "KEEP", timedelta(0)),  # so that each export sweeps one, as in a running stack
             ):

@@ -22,6 +22,7 @@ from unittest.mock import patch
 from benchmarks.cost.meter import GB
 from benchmarks.cost.services import Services
 from gpuradar.lambdas import runtime
+from gpuradar.pipeline.watch import Lookout
 from tests.support.template import ROOT, of_type
 
 FUNCTIONS = of_type("AWS::Serverless::Function")
@@ -77,6 +78,9 @@ class Functions:
             get_remaining_time_in_millis=lambda: properties["Timeout"] * 1000,
         )
         runtime._clients()[1]._cache.clear()  # it lasts a minute of real time
+        is_cold = self._is_cold(name)
+        if is_cold and name == "WatchFunction":
+            vars(import_module(module))["lookout"] = Lookout()  # it has kept nothing
         output = io.StringIO()
         services.waited = services.own_cpu = 0
         with redirect_stdout(output), patch.object(runtime.logger.registered_handler, "stream", output):
@@ -84,7 +88,6 @@ class Functions:
             result = handler(event, context)
             cpu = time.process_time() - started - services.own_cpu
 
-        is_cold = self._is_cold(name)
         starting = cold_start(module) if is_cold else 0
         billed = gb_seconds(memory, cpu + starting, services.waited)
         services.meter.add("invocations")

@@ -14,7 +14,7 @@ Json = dict[str, Any]
 
 _KNOWN = {
     *("Type", "Comment", "Resource", "Next", "End", "Retry", "Catch", "TimeoutSeconds", "MaxConcurrency", "Branches"),
-    *("Parameters", "ResultSelector", "ResultPath", "OutputPath", "ItemsPath", "ItemProcessor"),
+    *("Parameters", "ResultSelector", "ResultPath", "OutputPath", "ItemsPath", "ItemProcessor", "Choices", "Default"),
 }
 
 
@@ -33,14 +33,15 @@ class Machine:
         name = flow["StartAt"]
         while name:
             state = flow["States"][name]
-            if state["Type"] not in ("Task", "Map", "Parallel", "Pass") or state.keys() - _KNOWN:
+            if state["Type"] not in ("Task", "Map", "Parallel", "Pass", "Choice", "Succeed") or state.keys() - _KNOWN:
                 raise SystemExit(f"the state {name} uses something that benchmarks/cost/machine.py cannot run")
             self.transition(data)
             result = self._result(state, data, context)
             if "ResultSelector" in state:
                 result = _filled(state["ResultSelector"], result, context)
             data = _at(state.get("OutputPath", "$"), _placed(state.get("ResultPath", "$"), result, data))
-            name = state.get("Next")
+            chosen = (c["Next"] for c in state.get("Choices", ()) if _at(c["Variable"], data) is c["BooleanEquals"])
+            name = next(chosen, state.get("Default", state.get("Next")))
         return data
 
     def _result(self, state: Json, data: Any, context: Json) -> Any:

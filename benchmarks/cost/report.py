@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
 
-from benchmarks.cost.day import DAY, STANDING, TICKS, Day
+from benchmarks.cost.day import STANDING, TICKS, Day
 from benchmarks.cost.meter import PRICES, Counts, dollars, monthly
 from gpuradar.wording import span
-
-INTERVALS = [timedelta(minutes=minutes) for minutes in (5, 15, 30, 60, 120, 360, 1440)]
 
 
 def report(day: Day) -> Iterator[str]:
@@ -20,22 +17,20 @@ def report(day: Day) -> Iterator[str]:
             for name, usage in sorted(day.functions.usage.items())
         ),
     )
-    yield from _table(("Part", "Offers", "Every", "USD", *(f"At {span(i)}" for i in INTERVALS)), _parts(day))
+    yield from _table(("Part", "Offers", "Every", "Collections a day", "USD"), _parts(day))
     month = monthly(day.meter.total())
     yield from _table(("Item", "In the month", "USD"), _items(month))
+    yield f"Executions in the day: {day.executions['tick']} for what was due, {day.executions['news']} for news"
     yield f"Alerts sent in the day: {len(day.slack.slack)}"
     yield f"Total for the twelfth month: ${dollars(month):.2f}"
 
 
 def _parts(day: Day) -> Iterator[tuple[str, ...]]:
-    """Other intervals scale what was counted."""
-    for name, every in {**day.every, TICKS: day.tick}.items():
-        cost = dollars(monthly(day.meter.accounts[name]))
-        runs = DAY // day.tick if name == TICKS else day.collections[name]
-        offers = "" if name == TICKS else f"{len(day.clouds[name].offers):,}"
-        others = (f"{cost / runs * (DAY / interval):.2f}" if runs else "" for interval in INTERVALS)
-        yield name, offers, span(every), f"{cost:.2f}", *others
-    yield STANDING, "", "", f"{dollars(monthly(day.meter.accounts[STANDING])):.2f}", *[""] * len(INTERVALS)
+    for name, every in day.every.items():
+        cost, offers = dollars(monthly(day.meter.accounts[name])), len(day.clouds[name].offers)
+        yield name, f"{offers:,}", span(every), str(day.collections[name]), f"{cost:.2f}"
+    yield TICKS, "", span(day.pace), "", f"{dollars(monthly(day.meter.accounts[TICKS])):.2f}"
+    yield STANDING, "", "", "", f"{dollars(monthly(day.meter.accounts[STANDING])):.2f}"
 
 
 def _items(month: Counts) -> Iterator[tuple[str, ...]]:

@@ -6,6 +6,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from gpuradar.lambdas import flow
 from gpuradar.lambdas.runtime import Event, deadline, deployment, logger, step
+from gpuradar.pipeline import backfill
 from gpuradar.pipeline.collect import collect
 
 
@@ -15,4 +16,6 @@ def handler(event: Event, context: LambdaContext) -> flow.Items:
     if event["collect"]:
         outcome = collect(stack, provider, run, deadline(context), only_due=event["only_due"])
         (logger.warning if outcome.error else logger.info)("collected", extra=asdict(outcome))
+    for warning in backfill.advance(stack, provider, deadline(context)):
+        logger.warning(warning)
     return flow.follow_up(stack, provider, run)

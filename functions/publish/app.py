@@ -1,4 +1,4 @@
-"""Publishes the catalog and its page, and then fails the execution if an earlier step's error was caught."""
+"""Publishes the catalog and its page, and says whether the execution has more to do."""
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -14,7 +14,7 @@ SERIES_SHARE = 1 / 3  # of the function's time, while a series is being built
 
 
 @step
-def handler(event: Event, context: LambdaContext) -> dict[str, str | None]:
+def handler(event: Event, context: LambdaContext) -> dict[str, str | bool | None]:
     stack = deployment()
     series_deadline = Deadline(deadline(context).remaining() * SERIES_SHARE)
     try:
@@ -23,8 +23,7 @@ def handler(event: Event, context: LambdaContext) -> dict[str, str | None]:
         if deleted := tidy(stack, deadline(context)):
             logger.info("pruned", versions=deleted)
     finally:
-        damage.announce(stack)  # the next tick delivers it
+        damage.announce(stack)
     if swept := sweep(stack, deadline(context)):
         logger.info("swept", files=swept)
-    flow.raise_caught(event["results"])
-    return {"version": version}
+    return {"version": version, "close": flow.needs_closing(stack, event["results"])}

@@ -24,7 +24,7 @@ class Deployed:
         self.project, self.cloud, self.escapes, self.dialogue = project, cloud, escapes, dialogue
         self.steps = self.aws("stepfunctions")
         self.stack = None
-        self.first = self.data_before_update = self.data_after_update = self.default_outputs = None
+        self.first = self.data_before_update = self.data_after_update = self.default_outputs = self.greetings = None
 
     def aws(self, service):
         return aws_client(self.project.environment, service)
@@ -98,7 +98,7 @@ def _deployed(tmp_path_factory):
         made.first = made.executions()[0].finish()
         made.default_outputs = made.outputs()
         made.data_before_update = made.data(made.default_outputs)
-        # The first tick would come after five minutes, in the middle of a slow run. This is also every test's proof
+        # The watch would start executions in the middle of the tests. This is also every test's proof
         # that an update keeps the webhook.
         project.sam(
             "deploy",
@@ -111,7 +111,9 @@ def _deployed(tmp_path_factory):
         for execution in made.executions():
             execution.finish()
         made.data_after_update = made.data(made.outputs())
+        made.greetings = made.messages()
         cloud.requests.clear()
+        cloud.slack.clear()
         yield made
 
 

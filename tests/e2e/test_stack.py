@@ -58,14 +58,16 @@ def test_a_guided_deployment_neither_shows_nor_saves_the_webhook(deployed):
     assert stack_of_bucket(f"s3://{deployed.stack.bucket}") == deployed.stack
 
 
-def test_the_deployment_collects_every_keyless_cloud_and_sends_nothing(deployed):
+def test_the_deployment_collects_every_keyless_cloud_and_sends_only_the_greeting(deployed):
     assert deployed.first.name.startswith("deploy-")
     lines = deployed.log(deployed.first)
     outcomes = {line["provider"]: line["status"] for line in lines if line["message"] == "collected"}
     # The sample cloud has only these two of them, and answers 404 for the rest.
     keyless = {name: "failed" for name, provider in PROVIDERS.items() if not provider.keys}
     assert outcomes == keyless | {"aws": "ok", "azure": "ok"}
-    assert [line for line in lines if line["level"] == "ERROR" or line.get("sent")] == []
+    assert [line for line in lines if line["level"] == "ERROR"] == []
+    [greeting] = deployed.greetings  # also after the update
+    assert "a100-spot-drops" in greeting
 
 
 def test_an_update_keeps_all_data(deployed):
@@ -193,17 +195,46 @@ def test_ticks_that_find_nothing_take_few_states(deployed):
     assert not any(request.path.startswith(AZURE) for request in deployed.cloud.requests)
 
 
-def test_the_schedule_starts_a_tick(deployed):
+def test_the_schedule_calls_the_watch_which_starts_what_is_due(deployed):
     scheduler = deployed.aws("scheduler")
-    found = scheduler.get_schedule(Name="gpuradar-tick")
-    assert (found["ScheduleExpression"], found["State"]) == ("rate(5 minutes)", "DISABLED")
+    found = scheduler.get_schedule(Name="gpuradar-watch")
+    assert (found["ScheduleExpression"], found["State"]) == ("rate(1 minute)", "DISABLED")
 
     known, same = len(deployed.executions()), {key: found[key] for key in ("Target", "FlexibleTimeWindow")}
     scheduler.create_schedule(Name="once", ScheduleExpression=f"at({datetime.now(UTC):%Y-%m-%dT%H:%M:%S})", **same)
     [tick] = wait_for(lambda: deployed.executions()[known:], "the tick")
     tick.finish()
-    assert json.loads(tick.describe()["input"]) == {"scheduled": True}
+    assert json.loads(tick.describe()["input"]) == {"scheduled": True, "providers": ["aws", "azure"]}
     assert head(deployed, "aws").offers > 0
+
+
+def test_the_watch_starts_one_execution_for_news_and_a_market_rule_follows_the_publish(deployed):
+    rules = "  - {name: best, when: best_price_drop, match: a100 spot aws}"
+    deployed.push(H100_IN_STOCK + rules, on=["aws", "lambdalabs"])
+    deployed.stack.secrets().put("lambdalabs", "LAMBDA_API_KEY", "sample-key")
+    deployed.run()
+    known = len(deployed.executions())
+    drop(deployed)
+    deployed.cloud.stock["gpu_8x_h100_sxm5"] = ["us-west-3"]
+    for _ in range(2):
+        reply = deployed.aws("lambda").invoke(FunctionName=deployed.resource("WatchFunction"), Payload="{}")
+        assert "FunctionError" not in reply, reply["Payload"].read()
+    [news] = deployed.executions()[known:]
+    assert news.name.startswith("news-")
+    assert news.finish().states()[-3:] == ["IfMore", "Market", "NotifyAll"]
+    stock, best = deployed.messages()
+    assert ("gpu_8x_h100_sxm5" in stock, P4D in best, deployed.outputs()["CatalogUrl"] in best) == (True,) * 3
+    within = {rule["name"]: rule["news_within"] for rule in deployed.gpuradar("status", *STACK)["rules"]}
+    assert (within["h100-in-stock"]["lambdalabs"]["seconds"], within["best"]["aws"]["seconds"]) == (60, 240)
+
+
+def test_a_publish_that_fails_stops_no_market_rule_but_fails_the_execution(deployed):
+    deployed.push("rules: [{name: best, when: best_price_drop, match: a100 spot}]", on=["aws"])
+    deployed.run()
+    deployed.stack.blobs().put(layout.LATEST, b'{"format": 99}', mutable=True)
+    drop(deployed)
+    assert "publish failed" in deployed.start().finish("FAILED").describe()["cause"]
+    assert [P4D in message for message in deployed.messages()] == [True]
 
 
 def test_a_failing_provider_keeps_its_offers_and_is_reported_while_the_other_alerts(deployed):
@@ -265,7 +296,7 @@ def test_a_failing_diff_stops_nothing_else_but_fails_the_execution(deployed):
 
     failed = deployed.start().finish("FAILED")
     assert "diff_prices of azure failed" in failed.describe()["cause"]
-    assert {line["provider"] for line in deployed.log(failed, "Notify")} == {"aws", "azure"}
+    assert {line.get("provider") for line in deployed.log(failed, "Notify")} == {"aws", "azure", None}
     assert len(deployed.messages()) == 1
     assert latest(deployed) > before
 

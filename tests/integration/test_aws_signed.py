@@ -9,8 +9,9 @@ import pytest
 
 from gpuradar.demo.server import Response
 from gpuradar.providers.aws.signed import ATTEMPTS
+from gpuradar.providers.registry import PROVIDERS
 from tests.support.aws_cloud import ATLANTA, EAST, P4D, WEST, Aws, ec2_error, offers_of, prices
-from tests.support.network import CLOSED_PORT
+from tests.support.network import CLOSED_PORT, context_for
 
 REGIONAL = [("on-demand", "", 20), ("spot", "", 10)]
 HISTORY = "DescribeSpotPriceHistory"
@@ -194,3 +195,16 @@ def test_aws_endpoint_url_comes_before_the_mirror(aws, monkeypatch):
     assert {request.path.strip("/") for request in aws.asked(HISTORY)} == {"emulator"}
     monkeypatch.setenv("AWS_ENDPOINT_URL", CLOSED_PORT)
     assert aws.collect(zones=True).failures[EAST].unreachable
+
+
+def test_a_look_asks_ec2_for_the_watched_types_and_the_feed_only_for_regional_prices(aws):
+    aws.history[WEST] = []
+    spots = [offer for reading in aws.collect(zones=True).readings.values() for offer in reading.offers if offer.spot]
+    zonal, regional = ([o for o in spots if o.instance_name == P4D and bool(o.zone) == z] for z in (True, False))
+    aws.history[EAST] += [spot("use1-az2", "7"), spot("use1-az1", "1", "g5.xlarge")]
+    for watched, feeds in ((zonal, 0), (zonal + regional, 1)):
+        aws.requests.clear()
+        seen = PROVIDERS["aws"].look(context_for(aws, watched=watched))
+        assert prices(seen) == [("spot", "use1-az1", 11), ("spot", "use1-az2", 7)]
+        assert {offer.gpu_name for reading in seen.readings.values() for offer in reading.offers} == {"A100"}
+        assert (len(aws.asked(HISTORY)), len(aws.requests)) == (1, 1 + feeds)

@@ -52,8 +52,11 @@ class Script:
 
     def __init__(self, monkeypatch):
         self.replies = {}
+        self.glimpses = {}  # by provider: what a look is told, if not the same
         self.contexts = defaultdict(list)  # by provider: what each of its collections was given
+        self.looks = defaultdict(list)  # the same for the watch's looks
         self._monkeypatch = monkeypatch
+        monkeypatch.setattr(Provider, "look", lambda provider, context: self._look(provider.name, context))
         monkeypatch.setattr(Provider, "collect", lambda provider, context: self._collect(provider.name, context))
 
     def set(self, provider, reply):
@@ -67,7 +70,13 @@ class Script:
 
     def _collect(self, name, context):
         self.contexts[name].append(context)
-        reply = self.replies.get(name, LookupError(f"the test set no reply for {name}"))
+        return self._answer(self.replies.get(name, LookupError(f"the test set no reply for {name}")), context)
+
+    def _look(self, name, context):
+        self.looks[name].append(context)
+        return self._answer(self.glimpses.get(name, self.replies.get(name)), context)
+
+    def _answer(self, reply, context):
         reply = reply(context) if callable(reply) else reply
         if isinstance(reply, BaseException):
             raise reply

@@ -14,8 +14,9 @@ from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Step, changes_between, first_look
 from gpuradar.demo.server import Response, Server
 from gpuradar.offers.accelerators import model
-from gpuradar.offers.collection import EVERYWHERE, Collection
+from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection
 from gpuradar.pipeline.collect.gate import Doubts, Verdict, judge
+from gpuradar.pipeline.watch.news import changes_in
 from gpuradar.providers.context import failure_of
 from gpuradar.providers.http import Limits
 from gpuradar.providers.registry import PROVIDERS
@@ -226,6 +227,21 @@ class ProviderSuite:
 
     def test_an_unchanged_cloud_gives_unchanged_offers(self):
         self._assert_same(self.collect(self.good))
+
+    def test_a_look_agrees_with_the_collection_in_no_more_requests(self):
+        glance, stored = PROVIDERS[self.provider].glance, self.good.offers
+        if glance is None:
+            pytest.skip("it has no call that is cheap enough to watch")
+        watched = [o for o in stored.values() if o.has_accelerator and (o.spot or not glance.spot_only)]
+        carried = {"previous": list(stored.values()), "memos": self.good.memos, "cache": self.good.cache}
+        fields = {"secrets": self.secrets or {}, "watched": watched, **(self.fields or {}), **carried}
+        self.server.requests.clear()
+        reading = PROVIDERS[self.provider].look(context_for(self.server, **fields))
+        assert not reading.failures
+        assert changes_in(reading, stored, watched, ()) == []
+        seen = {offer.key for part in reading.readings.values() for offer in part.offers}
+        assert {offer.key for offer in watched if offer.region != UNKNOWN_REGION} <= seen
+        assert len(self.server.requests) <= len(self.good.requests)
 
     def test_every_page_is_read_and_a_failed_one_loses_nothing(self):
         if self.unpaged:

@@ -8,6 +8,7 @@ from datetime import timedelta
 from decimal import Decimal
 from importlib import import_module
 from itertools import count
+from types import SimpleNamespace
 
 import boto3
 import pytest
@@ -20,7 +21,9 @@ from gpuradar.config.loader import STORED
 from gpuradar.demo.server import Response, Server
 from gpuradar.deployment.stack import stack_of_bucket
 from gpuradar.errors import InputError
-from gpuradar.lambdas import flow, gauges, runtime
+from gpuradar.lambdas import executions, flow, gauges, runtime
+from gpuradar.pipeline import greeting
+from gpuradar.pipeline.watch import Lookout
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import read_head
 from gpuradar.store import documents
@@ -29,7 +32,7 @@ from gpuradar.store.table import Delete
 from tests.support import roles
 from tests.support.lambdas import lambda_context
 from tests.support.pipeline import Clock
-from tests.support.template import ROOT, of_type
+from tests.support.template import DEFINITION, ROOT, of_type
 
 FUNCTIONS = of_type("AWS::Serverless::Function")
 CONTEXT = lambda_context(60)
@@ -52,6 +55,9 @@ def call(stack, cloud, monkeypatch):
         "GPURADAR_SLACK_SECRET": stack.secret,
         "GPURADAR_ALERT_TOPIC": stack.alert_topic,
         "GPURADAR_TICK_MINUTES": "5",
+        "GPURADAR_WATCH": "ENABLED",
+        "GPURADAR_WATCH_BUDGET": "48",
+        "GPURADAR_STATE_MACHINE": "machine",
         "AWS_REGION": stack.region,
     }
     for name, value in variables.items():
@@ -87,7 +93,9 @@ def tick(call, **request):
                 call("DiffPrices", **ids)
                 call("DiffAvailability", **ids)
                 sent += call("Notify", **ids)["sent"]
-        call("Publish", run=work["run"])
+        if call("Publish", run=work["run"])["close"]:
+            call("Market", run=work["run"])
+            sent += call("Notify", run=work["run"], provider=None)["sent"]
     return sent
 
 
@@ -103,6 +111,43 @@ def test_price_and_stock_alerts_and_a_renamed_rule_stay_within_the_roles(call, s
     due = {"scheduled": True, "providers": USED}
     assert tick(call, **due) == 0
     assert call("Plan", input=due) == []
+
+
+def test_the_watch_a_market_rule_a_digest_and_the_greeting_stay_within_the_roles(call, stack, cloud, monkeypatch):
+    more = "  - {name: best, when: best_price_drop, match: a100 spot}\ndigests: [{name: daily, at: daily 09:00}]"
+    stack.blobs().put(STORED, (CONFIG + more).encode())
+    stack.secrets().put("lambdalabs", "LAMBDA_API_KEY", "sample-key")
+    greeting.owe(stack.blobs())
+    started, clock = [], Clock(utcnow())
+    monkeypatch.setattr(executions, "start", lambda machine, name, providers: started.append(providers))
+    monkeypatch.setattr("gpuradar.clock.datetime", SimpleNamespace(now=lambda zone: clock.now))
+    monkeypatch.setattr("functions.watch.app.lookout", Lookout())
+    assert tick(call, scheduled=True) == 1
+    assert (call("Watch"), greeting.is_owed(stack.deployment())) == ({"started": []}, False)
+
+    clock.advance(minutes=4)
+    cloud.spot_scale["p4d.24xlarge"] = Decimal("0.8")
+    cloud.stock["gpu_8x_h100_sxm5"] = ["us-west-3"]
+    call("Watch")
+    assert started[-1] == ["aws", "lambdalabs"]
+    assert tick(call, scheduled=True, providers=started[-1]) == len(["drops", "stock", "best"])
+
+    clock.advance(days=1)
+    call("Watch")
+    assert tick(call, scheduled=True, providers=[]) == len(["daily"])
+
+
+def test_an_execution_is_started_once_under_one_name(stack):
+    steps = boto3.client("stepfunctions")
+    role, definition = "arn:aws:iam::123456789012:role/any", json.dumps(DEFINITION)
+    machine = steps.create_state_machine(name="machine", definition=definition, roleArn=role)["stateMachineArn"]
+    executions._states.cache_clear()
+    for providers in (["aws"], ["aws", "azure"]):
+        executions.start(machine, "news-1", providers)
+    executions._states.cache_clear()
+    [started] = steps.list_executions(stateMachineArn=machine)["executions"]
+    request = json.loads(steps.describe_execution(executionArn=started["executionArn"])["input"])
+    assert request == {"scheduled": True, "providers": ["aws"]}
 
 
 def test_every_slash_command_and_a_watch_s_alert_stay_within_the_roles(call, stack, cloud):
@@ -191,11 +236,13 @@ def test_staleness_is_counted_in_intervals_or_in_ticks_if_those_are_longer(call,
     assert gauges.staleness(deployment, timedelta(minutes=5)) == 0
 
 
-def test_publish_does_its_work_before_it_fails_for_an_earlier_step(call, stack):
+def test_an_execution_does_all_its_work_before_it_fails_for_an_earlier_step(call, stack):
     call("CollectAws")
-    with pytest.raises(flow.StepsFailedError, match="diff_prices of aws failed"):
-        call("Publish", results=[[], [{"diffs": [{"failed": "diff_prices of aws"}, {"alerts": 0}]}]])
+    results = [[], [{"diffs": [{"failed": "diff_prices of aws"}, {"alerts": 0}]}]]
+    assert call("Publish", results=results)["close"]
     assert stack.blobs().get("catalog/latest.json")
+    with pytest.raises(flow.StepsFailedError, match="diff_prices of aws, market failed"):
+        call("Notify", provider=None, results={"results": results, "market": {"Error": "Timeout", "Cause": ""}})
 
 
 @pytest.mark.parametrize(
@@ -303,7 +350,8 @@ def test_a_collect_function_reaches_its_own_providers_and_no_others(action, key)
     for provider, owner in owners.items():
         allowed = {f for f in FUNCTIONS if roles.allows(f, action, key.format(provider))}
         keyless = (provider, action) == ("aws", "ssm:GetParameter")
-        assert allowed == (set() if keyless else {f"Collect{owner.title()}Function"})
+        watch = {"WatchFunction"} if (owner, action) == ("rest", "ssm:GetParameter") else set()
+        assert allowed == (set() if keyless else {f"Collect{owner.title()}Function", *watch})
 
 
 def test_only_notify_reads_the_destinations_secrets():

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from benchmarks.cost import functions
-from benchmarks.cost.clouds import VOLUMES, Cloud, Volume, collector_seconds
+from benchmarks.cost.clouds import VOLUMES, Cloud, Seconds, Volume, collector_seconds
 from benchmarks.cost.day import STANDING, START, TICKS, Day
 from benchmarks.cost.machine import Machine
 from benchmarks.cost.meter import GB, PRICES, Meter, dollars, monthly
@@ -114,31 +114,46 @@ def test_a_small_day_gives_the_figures_worked_out_by_hand(monkeypatch):
     monkeypatch.setattr(functions, "cold_start", lambda module: 0)
     others = ", ".join(f"{name}: false" for name in PROVIDERS if name != "scaleway")
     config = f"providers: {{scaleway: {{every: 6h}}, {others}}}"
-    volume = Volume(regions=1, cpu=[4, 0], gpu=[10, 0], changes=0.5, stock=0.2, requests=1, wait=1000, source="")
-    day = Day(Resources({"TickMinutes": "60"}), {"scaleway": Cloud("scaleway", volume, 0)}, config.encode())
+    rates = {"minutes": 360, "changes": 0.5, "stock": 0.2}
+    volume = Volume(regions=1, cpu=[4, 0], gpu=[10, 0], requests=1, wait=1000, source="", **rates)
+    resources = Resources({"TickMinutes": "60", "Watch": "DISABLED"})
+    day = Day(resources, {"scaleway": Cloud("scaleway", volume, Seconds())}, config.encode())
     day.run()
 
     # 24 ticks; 4 collect, and 2 of those find that 2 offers' stock has changed.
     total, accounts = day.meter.total(), day.meter.accounts
-    assert accounts[TICKS]["transitions"] == 24 * len(["start", "Plan", "IfAnyWork", "end"])
-    collecting = ["Providers", "Collect", "IfChanged", "Publish"]
+    assert "transitions" not in accounts[TICKS]
+    collecting = ["start", "Plan", "IfAnyWork", "Providers", "Collect", "IfChanged"]
+    collecting += ["Publish", "IfMore", "Published", "end"]
     following = ["Diffs", "DiffPrices", "DiffAvailability", "Notify"]
     assert accounts["scaleway"]["transitions"] == 4 * len(collecting) + 2 * len(following)
-    assert (total["schedules"], total["invocations"]) == (24, 24 + 4 * 2 + 2 * 3)
+    assert (total["schedules"], total["invocations"]) == (24, 24 + 4 * 3 + 2 * 3)
     # Every item is under 1 KB. Each collection takes and frees its lease.
     unchanged = 2 + len(["head"])
     changed = 2 + 2 * len(["head", "version"]) + 2 * len(["offer", "its change"]) + len(["mirror's cursor"])
     followed = len(["rule's cursor", "prices' mark", "availability's mark", "publish's mark"])
-    marks = 4 * len(["uptime"]) + len(["the day's sweep", "the day's look for damage"])
+    marks = 4 * len(["uptime"]) + len(["the day's sweep", "the day's look for damage"]) + 24 * len(["the tick"])
     assert total["write_units"] == 2 * unchanged + 2 * (changed + followed) + marks
     assert len(day.services.items["offers#scaleway"]) == 10
     assert sum(len(items) for name, items in day.services.items.items() if name.startswith("changes#")) == 2 * 2
-    assert "write_units" not in accounts[TICKS]
     assert "s3_puts" not in accounts[TICKS]
     assert 4 * 1000 / 2 < total["gb_seconds"] < 4 * 1000 / 2 + 100  # the waits at 512 MB outweigh all the rest
-    assert [accounts[STANDING][name] for name in ("metrics", "alarms", "secrets")] == [2, 3, 1]
+    assert [accounts[STANDING][name] for name in ("metrics", "alarms", "secrets")] == [1, 3, 1]
     assert total["recovery_gb"] == total["table_gb"] > 0
     assert list(report(day))[-1] == f"Total for the twelfth month: ${dollars(monthly(total)):.2f}"
+
+
+def test_a_cloud_changes_as_much_however_often_it_is_read():
+    volume = Volume(
+        regions=1, cpu=[0, 0], gpu=[100, 0], minutes=60, changes=1, stock=0.1, requests=1, wait=1, source=""
+    )
+    often, once = (Cloud("runpod", volume, Seconds()) for _ in range(2))
+    first = [offer for reading in once.collect(START).readings.values() for offer in reading.offers]
+    for minute in range(181):
+        often.look(START + timedelta(minutes=minute), [])
+    once.collect(START + timedelta(hours=3))
+    assert often.offers == once.offers
+    assert len(set(once.offers) - set(first)) == 30
 
 
 @pytest.mark.parametrize(
@@ -167,12 +182,12 @@ def test_the_documented_bill_follows_from_the_prices_and_is_within_the_budget():
     costs = [dollars({names[title]: float(amount.replace(",", ""))}) for title, amount, _ in items]
     assert [float(cost) for *_, cost in items] == pytest.approx(costs, abs=0.008)
     assert float(total) == pytest.approx(sum(costs), abs=0.01)
-    assert float(total) <= 10
+    assert float(total) <= 5
 
 
 def test_the_documented_parts_are_those_of_the_default_stack_and_add_up_to_its_total():
     parts, total = documented("Part"), float(documented("Item")[-1][-1])
-    assert sum(float(row[3]) for row in parts) == pytest.approx(total, abs=0.03)
+    assert sum(float(row[4]) for row in parts) == pytest.approx(total, abs=0.03)
     defaults = {name: span(provider.every) for name, provider in PROVIDERS.items()}
-    others = {TICKS: f"{Resources({}).parameters['TickMinutes']}m", STANDING: ""}
+    others = {TICKS: "1m", STANDING: ""}
     assert {row[0]: row[2] for row in parts + documented("With a key")} == defaults | others

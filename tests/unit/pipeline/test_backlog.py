@@ -175,3 +175,10 @@ def test_a_run_that_dies_or_is_overlapped_at_any_point_loses_nothing(outage, ove
         if not tap.struck:
             break
     assert point >= 12
+
+
+def test_a_drop_that_lasts_is_told_although_a_further_one_is_over(outage):
+    for price in (10, 8, 6, 8):
+        outage.see(gpu(price))
+    [alert] = outage.back()
+    assert [(hit.old_price, hit.offer.price) for hit in alert.hits] == [(10, 8)]

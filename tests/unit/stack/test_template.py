@@ -27,9 +27,19 @@ TASKS = {name: state for name, state in STATES.items() if state["Type"] == "Task
 def test_every_state_is_reached_and_every_next_exists():
     for machine in machines():
         states = machine["States"].values()
-        targets = {step["Next"] for state in states for step in (state, *state.get("Catch", ())) if "Next" in step}
+        targets = {
+            step["Next"]
+            for state in states
+            for step in (state, *state.get("Catch", ()), *state.get("Choices", ()))
+            if "Next" in step
+        }
+        targets |= {state["Default"] for state in states if "Default" in state}
         assert targets | {machine["StartAt"]} == machine["States"].keys()
-        assert all(("Next" in state) != state.get("End", False) for state in states)
+        assert all(
+            ("Next" in state) != state.get("End", False)
+            for state in states
+            if state["Type"] not in ("Choice", "Succeed")
+        )
     assert len(STATES) == sum(len(machine["States"]) for machine in machines())  # AWS wants names unique throughout
 
 
@@ -39,14 +49,14 @@ def test_a_task_retries_lambda_s_own_errors_and_outlasts_its_function(name):
     retried = {error for retry in task["Retry"] for error in retry["ErrorEquals"]}
     assert {"Lambda.TooManyRequestsException", "Lambda.ServiceException"} <= retried
     assert all(error.startswith("Lambda.") and error != "Lambda.Unknown" for error in retried)
-    called = [function for function in FUNCTIONS if function.startswith(name)]
+    called = [function for function in FUNCTIONS if function.startswith(name.removesuffix("All"))]
     assert task["TimeoutSeconds"] > max(FUNCTIONS[function]["Timeout"] for function in called)
 
 
-def test_every_task_in_a_provider_s_branch_is_caught():
+def test_every_task_between_the_first_and_the_last_is_caught():
     assert STATES["Providers"]["MaxConcurrency"] == 4
     caught = {name for name, task in TASKS.items() if task.get("Catch", [{}])[0].get("ErrorEquals") == ["States.ALL"]}
-    assert TASKS.keys() - caught == {"Plan", "Publish"}
+    assert TASKS.keys() - caught == {"Plan", "NotifyAll"}
 
 
 def test_the_state_machine_may_call_just_the_functions_that_it_names():
@@ -94,7 +104,7 @@ def test_the_bucket_is_private_encrypted_and_for_tls_only():
 
 
 def test_two_stacks_can_share_a_new_account():
-    tick = RESOURCES["StateMachine"]["Properties"]["Events"]["Tick"]
+    tick = RESOURCES["WatchFunction"]["Properties"]["Events"]["Tick"]
     for resource in (*RESOURCES.values(), tick):
         for key, value in resource.get("Properties", {}).items():
             assert key != "ReservedConcurrentExecutions"
@@ -127,7 +137,7 @@ def test_the_webhook_is_the_only_secret_parameter():
 def test_cloudwatch_can_publish_every_alarm():
     assert {alarm["MetricName"]: alarm["TreatMissingData"] for alarm in ALARMS.values()} == {
         "Staleness": "breaching",
-        "DeadLetters": "ignore",
+        "DeadLetters": "notBreaching",
         "ExecutionsFailed": "notBreaching",
     }
     assert all(alarm["AlarmActions"] == ["AlarmTopic"] for alarm in ALARMS.values())

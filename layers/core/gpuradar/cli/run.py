@@ -20,6 +20,7 @@ from gpuradar.errors import InputError
 from gpuradar.notify.text import plain
 from gpuradar.pipeline.run import Report
 from gpuradar.pipeline.scheduler import keep_ticking
+from gpuradar.pipeline.watch import Lookout
 from gpuradar.store.errors import StoreError
 from gpuradar.web.site import PAGE
 from gpuradar.wording import counted
@@ -27,7 +28,9 @@ from gpuradar.wording import counted
 
 def run(
     providers: ProvidersOption = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep running, each provider at its interval.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep running: collect what is due, and look for news.")
+    ] = False,
     store: StoreOption = None,
     stack: StackOption = None,
     config: ConfigOption = None,
@@ -44,8 +47,8 @@ def run(
     deployment.show, started = show, deployment.clock()
     try:
         if watch:
-            note("Watching: each provider is collected at its interval. Ctrl-C stops.")
-            keep_ticking(partial(_tick, deployment, split(providers)))
+            note("Watching: each provider is collected at its interval, and sooner if it has news. Ctrl-C stops.")
+            keep_ticking(partial(_tick, deployment, Lookout(), split(providers)))
         report = run_with_progress(deployment, split(providers))
     except KeyboardInterrupt:
         note("Stopped. The next run picks up whatever was unfinished.")
@@ -67,9 +70,10 @@ def exit_code(report: Report) -> int:
     return IN_PART if statuses & {"failed", "partial"} or report.errors or undelivered else 0
 
 
-def _tick(deployment: Deployment, providers: list[str] | None, overlapping: bool) -> None:
+def _tick(deployment: Deployment, lookout: Lookout, providers: list[str] | None, overlapping: bool) -> None:
     started = deployment.clock()
     try:
+        lookout.look(deployment, providers)
         report = run_what_is_due(deployment, providers, announce=not overlapping)
     except StoreError as error:
         complain(str(error))

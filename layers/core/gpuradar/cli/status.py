@@ -1,6 +1,8 @@
 """gpuradar status"""
 
+from collections import defaultdict
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Annotated, Any
 
 import typer
@@ -14,12 +16,13 @@ from gpuradar.errors import GpuradarError
 from gpuradar.pipeline import status as providers
 from gpuradar.pipeline.status import ProviderStatus
 from gpuradar.pipeline.survey import survey
+from gpuradar.pipeline.watch import delays
 from gpuradar.repair import whole
 from gpuradar.state import mutes, watches
 from gpuradar.state.mutes import Mute
 from gpuradar.state.outbox import Message
 from gpuradar.state.watches import StoredWatch
-from gpuradar.wording import counted, moment
+from gpuradar.wording import counted, moment, span
 
 REGIONS_SHOWN = 5
 DAMAGE_SHOWN = 20
@@ -40,16 +43,19 @@ def status(
         one.check, one.new_regions = checks.get(one.provider), surveyed.new_regions.get(one.provider, [])
     waiting, dead = deployment.outbox.waiting(), deployment.outbox.dead()
     watched, muted = watches.stored(deployment.table), mutes.in_force(deployment.table, deployment.clock())
-    damaged = _damage(deployment)
+    damaged, news = _damage(deployment), delays.delays(deployment, deployment.rules())
 
     if as_json:
         messages = {"waiting": waiting, "dead_letters": dead}
         summaries = {name: list(map(dead_letters.summary, entries)) for name, entries in messages.items()}
         slack = {"watches": list(map(_watch_summary, watched)), "mutes": [mute.model_dump() for mute in muted]}
-        rules = {"rules": rule_report.summaries(surveyed), "rules_unchecked": surveyed.unchecked}
+        rules: dict[str, Any] = {"rules": rule_report.summaries(surveyed), "rules_unchecked": surveyed.unchecked}
+        for rule in rules["rules"]:
+            rule["news_within"] = {name: asdict(delay) for name, delay in news[rule["name"]].items()}
         print_json({"providers": list(map(asdict, found)), **rules, **summaries, **slack, "damage": damaged})
     else:
         _print_providers(found)
+        _print_delays(news, delays.stopped(deployment))
         rule_report.print_problems(surveyed)
         _print_slack(watched, muted)
         _print_messages(waiting, dead)
@@ -69,6 +75,23 @@ def _print_providers(found: list[ProviderStatus]) -> None:
     notes = [f"{one.provider}: {line}" for one in found for line in _notes(one)]
     if notes:
         say("\n" + "\n".join(notes))
+
+
+def _print_delays(news: dict[str, dict[str, delays.Delay]], stopped: str | None) -> None:
+    """Print a row for each rule and the clouds that are alike for it, the quickest first."""
+    alike: dict[tuple[str, delays.Delay], list[str]] = defaultdict(list)
+    for rule, clouds in news.items():
+        for cloud, delay in sorted(clouds.items(), key=lambda pair: pair[1].seconds):
+            alike[rule, delay].append(cloud)
+    rows = [
+        (rule, span(timedelta(seconds=delay.seconds)), ", ".join(clouds), delay.note or "")
+        for (rule, delay), clouds in alike.items()
+    ]
+    if rows:
+        say()
+        print_table(("RULE", "NEWS WITHIN", "CLOUDS", "NOTE"), rows, ("NEWS WITHIN",))
+        if stopped:
+            say(stopped)
 
 
 def _notes(one: ProviderStatus) -> list[str]:

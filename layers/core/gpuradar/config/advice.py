@@ -27,7 +27,7 @@ def advice(config: Config, keys: Container[str]) -> list[str]:
     if "vastai" in on and config.every("vastai") < PROVIDERS["vastai"].every:
         found.append("collecting vastai more often than hourly can use up its daily quota of rows")
     found += [f"rule {rule.name}: {text}" for rule in config.rules for text in _about(rule, config, on, keys)]
-    used = {name for audience in (*config.rules, config.health) for name in audience.to}
+    used = {name for audience in (*config.rules, *config.digests, config.health) for name in audience.to}
     return found + [f"no rule sends to the destination {name}" for name in config.destinations if name not in used]
 
 

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from datetime import timedelta
 
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+
 from gpuradar.deployment.model import Deployment
 from gpuradar.state.heads import read_heads
 
 
+def report(deployment: Deployment, tick: timedelta) -> None:
+    metrics = EphemeralMetrics(namespace="gpuradar")
+    for name, value in measure(deployment, tick).items():
+        metrics.add_metric(name, MetricUnit.Count, value)
+    metrics.flush_metrics()
+
+
 def measure(deployment: Deployment, tick: timedelta) -> dict[str, float]:
-    return {"Staleness": staleness(deployment, tick), "DeadLetters": len(deployment.outbox.dead())}
+    dead = len(deployment.outbox.dead())  # left out at 0: a metric is billed for each hour in which it has a value
+    return {"Staleness": staleness(deployment, tick)} | ({"DeadLetters": dead} if dead else {})
 
 
 def staleness(deployment: Deployment, tick: timedelta) -> float:

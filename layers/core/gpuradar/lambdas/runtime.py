@@ -32,7 +32,7 @@ def step(handler: Handler) -> Handler:
     """Every line that the handler logs carries the run's id and the provider, and so does an error that ends it."""
 
     def logged(event: Event, context: LambdaContext) -> Any:
-        logger.append_keys(run=event["run"], provider=event.get("provider"))
+        logger.append_keys(run=event.get("run"), provider=event.get("provider"))
         try:
             with _package_logs():
                 return handler(event, context)
@@ -48,7 +48,8 @@ def deployment() -> Deployment:
     """This stack, with its configuration and secrets read anew, so that a token stored just now counts."""
     blobs, secrets = _clients()
     secrets.forget()
-    return Deployment(blobs, secrets.table, load_stored(blobs), secrets, local=False)
+    page = os.environ.get("GPURADAR_PAGE") or None
+    return Deployment(blobs, secrets.table, load_stored(blobs), secrets, local=False, page=page)
 
 
 def deadline(context: LambdaContext) -> Deadline:

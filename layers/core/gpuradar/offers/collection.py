@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +43,11 @@ class Collection:
     skipped: set[str] = field(default_factory=set)  # listed, but read recently enough
     quiet: set[str] = field(default_factory=set)  # keys of offers that come or go because of what we asked for
     warnings: list[str] = field(default_factory=list)  # for the user; nothing failed
+
+    @classmethod
+    def of(cls, offers: Iterable[Offer]) -> Collection:
+        """The collection of a glance that has read all that it was asked about."""
+        return cls.whole(Reading(list(offers)))
 
     @classmethod
     def whole(cls, reading: Reading, *warnings: str) -> Collection:

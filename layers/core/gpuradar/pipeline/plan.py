@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
-from gpuradar.config.model import Config, known_provider
+from gpuradar.config.model import known_provider
 from gpuradar.errors import InputError
 from gpuradar.pipeline import backfill, closing, publish
 from gpuradar.pipeline.diff.cursors import FAMILIES, rules_of
+from gpuradar.pipeline.due import is_due
 from gpuradar.pipeline.needs import Stores
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.diffs import read_diffed
 from gpuradar.state.heads import Head, read_heads
+from gpuradar.state.looks import read_looks
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,10 @@ class Plan:
 def plan(deployment: Stores, *, only_due: bool, providers: Sequence[str] | None = None) -> Plan:
     """What a tick has to do. `providers` narrows what is collected; unfinished work is picked up for all."""
     now, heads = deployment.clock(), read_heads(deployment.table)
-    chosen = _named(deployment, providers) if providers else deployment.providers_on()
-    due = {name for name in chosen if not only_due or _is_due(deployment.config, heads.get(name), now)}
+    due = set(deployment.providers_on() if providers is None else _named(deployment, providers))
+    if only_due:
+        looks = read_looks(deployment.table)
+        due = {name for name in due if looks.awaited(heads.get(name)) or is_due(deployment, heads.get(name), now)}
 
     behind = unfinished(deployment, heads) | backfill.unfinished(deployment)
     tasks = [Task(name, name in due, name in behind) for name in PROVIDERS if name in due | behind]
@@ -68,13 +71,3 @@ def _named(deployment: Stores, providers: Sequence[str]) -> list[str]:
         if name not in deployment.providers_on():
             raise InputError(f"{name} needs a key: set {' or '.join(PROVIDERS[name].keys)}")
     return names
-
-
-def _is_due(config: Config, head: Head | None, now: datetime) -> bool:
-    if head is None:
-        return True
-    every = config.every(head.provider)
-    if head.failures:
-        return head.is_due(every, now)
-    rescoped = head.scope != config.provider(head.provider).regions
-    return rescoped or any(health.is_due(every, now) for health in (head, *head.regions.values()))

@@ -1,4 +1,7 @@
-"""What a collector is given. A provider's module has one entry point: `collect(context) -> Collection`."""
+"""What a collector is given. A provider's module has `collect(context) -> Collection`.
+
+It may also have `glance(context) -> Collection`, a cheaper reading of `context.watched` for the watch.
+"""
 
 from __future__ import annotations
 
@@ -35,6 +38,7 @@ class Context:
     cache: dict[str, Any] = field(default_factory=dict)  # JSON that a collector may change; always kept
     last_tried: Mapping[str, str] = field(default_factory=dict)  # by region; sorts stalest first
     fresh: frozenset[str] = frozenset()  # regions that are not due
+    watched: Sequence[Offer] = ()  # in a glance: the stored offers that rules watch
 
     progress: Callable[[int, int], None] = lambda done, total: None
 

@@ -101,6 +101,20 @@ def collect(context: Context) -> Collection:
     return Collection.whole(reading, *warnings)
 
 
+def glance(context: Context) -> Collection:
+    """The watched plans wherever the stock list has them. One in a new region gets another region's price."""
+    levels, _ = readable(_rows(context, "regions/availability"), _Stock.model_validate)
+    plans = {offer.instance_name: offer for offer in context.watched}
+    placed = {(offer.instance_name, offer.region): offer for offer in context.previous}
+    return Collection.of(
+        placed.get((row.plan, row.region), plans[row.plan])._replace(
+            region=row.region, availability="available" if row.available else "unavailable"
+        )
+        for row in levels
+        if row.plan in plans
+    )
+
+
 def _rows(context: Context, path: str) -> list[Any]:
     token = context.secret(TOKEN)
     pages = context.http.pages(f"{API}/{path}", {"page_size": PAGE_SIZE}, bearer_header(token), most=MOST_PAGES)

@@ -16,6 +16,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Glance:
+    """What a cloud's cheapest call shows, and so what the watch can look for. Stock is looked at each minute."""
+
+    prices: int | None = 15  # minutes between looks at prices; None if the call shows only stock
+    spot_only: bool = False
+    listed_only: bool = False  # it asks about the offers that we have, and so shows none that is new
+
+
+@dataclass(frozen=True)
 class Provider:
     name: str  # also its module in this package
     title: str
@@ -27,6 +36,7 @@ class Provider:
     function: str = "rest"  # the Lambda function that collects it
     slow: bool = False
     private: bool = False  # its terms restrict passing its data on
+    glance: Glance | None = Glance()  # None where no call is cheap enough to repeat
 
     @property
     def every(self) -> timedelta:
@@ -46,28 +56,38 @@ class Provider:
         collection: Collection = import_module(f"gpuradar.providers.{self.name}").collect(context)
         return collection
 
+    def look(self, context: Context) -> Collection:
+        """A reading that covers `context.watched`: by the module's `glance`, or else a whole collection."""
+        module = import_module(f"gpuradar.providers.{self.name}")
+        collection: Collection = module.glance(context) if hasattr(module, "glance") else self.collect(context)
+        return collection
+
 
 _AZURE = ("AZURE_SUBSCRIPTION_ID", "AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET")
 _VERDA = ("VERDA_CLIENT_ID", "VERDA_CLIENT_SECRET")
 _GCP = ("GOOGLE_APPLICATION_CREDENTIALS", "GCP_CREDENTIALS_JSON")
+_AWS_SPOT = Glance(prices=4, spot_only=True, listed_only=True)
+_STOCK_ONLY = Glance(prices=None, listed_only=True)
+_BY_NAME = Glance(prices=30, listed_only=True)
 
 PROVIDERS = {
     provider.name: provider
     for provider in (
-        Provider("aws", "AWS", 120, function="aws"),
-        Provider("azure", "Azure", 360, extra_keys=_AZURE, function="azure", slow=True),
-        Provider("lambdalabs", "Lambda", 5, keys=("LAMBDA_API_KEY", "LAMBDALABS_TOKEN"), stock=True),
-        Provider("gcp", "GCP", 360, keys=_GCP, extra_keys=("GCP_PROJECT_ID",), function="gcp", slow=True),
-        Provider("vastai", "Vast", 60, keys=("VAST_API_KEY",), stock=True, slow=True, private=True),
-        Provider("tensordock", "TensorDock", 15, keys=("TENSORDOCK_API_KEY",), stock=True),
-        Provider("runpod", "RunPod", 15, keys=("RUNPOD_API_KEY",), stock=True),
-        Provider("verda", "Verda", 60, extra_keys=_VERDA, stock=True, stock_key="VERDA_CLIENT_SECRET"),
-        Provider("vultr", "Vultr", 60, extra_keys=("VULTR_API_KEY",), stock=True),
-        Provider("oci", "OCI", 1440),
-        Provider("digitalocean", "DigitalOcean", 30, keys=("DIGITAL_OCEAN_API_KEY", "DIGITALOCEAN_TOKEN"), stock=True),
-        Provider("cloudrift", "CloudRift", 60, extra_keys=("CLOUDRIFT_API_KEY",), stock=True),
-        Provider("scaleway", "Scaleway", 30, stock=True),
-        Provider("linode", "Linode", 60, extra_keys=("LINODE_TOKEN",), stock=True),
+        Provider("aws", "AWS", 120, function="aws", glance=_AWS_SPOT),
+        Provider("azure", "Azure", 360, extra_keys=_AZURE, function="azure", slow=True, glance=_BY_NAME),
+        Provider("lambdalabs", "Lambda", 60, keys=("LAMBDA_API_KEY", "LAMBDALABS_TOKEN"), stock=True),
+        Provider("gcp", "GCP", 360, keys=_GCP, extra_keys=("GCP_PROJECT_ID",), function="gcp", slow=True, glance=None),
+        # Its collections use nearly all of its daily quota of rows.
+        Provider("vastai", "Vast", 60, keys=("VAST_API_KEY",), stock=True, slow=True, private=True, glance=None),
+        Provider("tensordock", "TensorDock", 60, keys=("TENSORDOCK_API_KEY",), stock=True),
+        Provider("runpod", "RunPod", 60, keys=("RUNPOD_API_KEY",), stock=True),
+        Provider("verda", "Verda", 120, extra_keys=_VERDA, stock=True, stock_key="VERDA_CLIENT_SECRET"),
+        Provider("vultr", "Vultr", 120, extra_keys=("VULTR_API_KEY",), stock=True, glance=_STOCK_ONLY),
+        Provider("oci", "OCI", 1440, glance=None),
+        Provider("digitalocean", "DigitalOcean", 120, keys=("DIGITAL_OCEAN_API_KEY", "DIGITALOCEAN_TOKEN"), stock=True),
+        Provider("cloudrift", "CloudRift", 120, extra_keys=("CLOUDRIFT_API_KEY",), stock=True),
+        Provider("scaleway", "Scaleway", 120, stock=True, glance=_STOCK_ONLY),
+        Provider("linode", "Linode", 120, extra_keys=("LINODE_TOKEN",), stock=True, glance=Glance(prices=None)),
     )
 }
 

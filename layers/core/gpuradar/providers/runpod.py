@@ -7,10 +7,12 @@ it has been seen, and what cannot be placed is listed in a placeholder region.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from functools import partial
 from itertools import product
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -36,6 +38,7 @@ _STOCK: dict[str | None, Availability] = {
 }
 _ADVICE = {401: f"check {VARIABLE}", 403: f"check that {VARIABLE} may read the catalog"}
 
+_Question = tuple[str, int]  # a tier and a GPU count
 _Listed = Mapping[tuple[str, str], Mapping[str, Offer]]  # by instance name and tier, then by region
 
 
@@ -66,15 +69,31 @@ class _Row(BaseModel):
 
 
 def collect(context: Context) -> Collection:
-    _, headers = context.bearer(VARIABLE)
+    return _read(context, ((question, _rows(context, question)) for question in product(TIERS, COUNTS)))
+
+
+def glance(context: Context) -> Collection:
+    """Only the tiers and counts that are watched, all at once."""
+    watched = {(offer.variant, offer.instance_name.partition("x ")[0]) for offer in context.watched}
+    questions = [(tier, count) for tier, count in product(TIERS, COUNTS) if (tier, str(count)) in watched]
+    with ThreadPoolExecutor(len(TIERS) * len(COUNTS)) as pool:
+        return _read(context, zip(questions, pool.map(partial(_rows, context), questions), strict=True))
+
+
+def _rows(context: Context, question: _Question) -> list[Any]:
+    (tier, count), (_, headers) = question, context.bearer(VARIABLE)
+    query = {"include": "AVAILABILITY", "product": "POD", "cloud": tier.upper(), "count": count}
+    with advising(_ADVICE):
+        rows: list[Any] = value_at(context.http.get(URL, query, headers), "gpus")
+    return rows
+
+
+def _read(context: Context, replies: Iterable[tuple[_Question, list[Any]]]) -> Collection:
     listed: dict[tuple[str, str], dict[str, Offer]] = defaultdict(dict)
     for offer in context.previous:
         listed[offer.instance_name, offer.variant][offer.region] = offer
     reading = Reading()
-    for tier, count in product(TIERS, COUNTS):
-        query = {"include": "AVAILABILITY", "product": "POD", "cloud": tier.upper(), "count": count}
-        with advising(_ADVICE):
-            rows = value_at(context.http.get(URL, query, headers), "gpus")
+    for (tier, count), rows in replies:
         part = read_rows(rows, _Row, partial(_offers_of, tier, count, listed))
         had_offers = any(sold_in == tier and name.startswith(f"{count}x ") for name, sold_in in listed)
         if len(part.unreadable) == len(rows) and (rows or had_offers):  # the other replies would hide it from the gate

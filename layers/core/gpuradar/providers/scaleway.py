@@ -5,6 +5,7 @@ The gate judges regions, so a region's zones are read together and fail together
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from typing import Any
 
@@ -73,6 +74,24 @@ def collect(context: Context) -> Collection:
     return collection
 
 
+def glance(context: Context) -> Collection:
+    """The watched offers with their stock now, from the stock lists of their zones alone."""
+    zones = {offer.zone for offer in context.watched}
+    with ThreadPoolExecutor(len(zones)) as pool:
+        lists = {zone: pool.submit(_rows, context, f"{URL.format(zone=zone)}/availability") for zone in zones}
+    stock = {
+        (zone, row.name): _STOCK.get(row.availability, "unknown")
+        for zone, rows in lists.items()
+        for row in readable(rows.result(), _Stock.model_validate)[0]
+    }
+    return Collection.of(
+        offer
+        if offer.key in context.memos.get(offer.region, {}).get("retired", ())
+        else offer._replace(availability=stock.get((offer.zone, offer.instance_name), "unknown"))
+        for offer in context.watched
+    )
+
+
 def _read_region(context: Context, region: str, rate: Rate, warnings: list[str]) -> Reading:
     had_offers = {offer.zone for offer in context.previous}
     reading, errors = Reading(), []
@@ -90,6 +109,8 @@ def _read_region(context: Context, region: str, rate: Rate, warnings: list[str])
             raise ProviderError(f"{zone} had offers, and now gives {why}")
         reading.offers += map(rate.convert, part.offers)
         reading.unreadable += part.unreadable
+        for key in part.memo.get("retired", ()):
+            reading.memo.setdefault("retired", []).append(key)
     if errors and not reading.offers:
         raise errors[0]
     # A zone that has never worked must not keep its neighbours out of the catalog.
@@ -119,6 +140,8 @@ def _read_zone(context: Context, region: str, zone: str, warnings: list[str]) ->
     stock = {row.name: _STOCK.get(row.availability, "unknown") for row in levels}
     reading = read_rows(types, _Type, lambda row: [_offer(row, region, zone, stock.get(row.name, "unknown"))])
     reading.unreadable += unreadable
+    retired = {row["name"] for row in types if isinstance(row, dict) and row.get("end_of_service")}
+    reading.memo["retired"] = [o.key for o in reading.offers if o.has_accelerator and o.instance_name in retired]
     return reading
 
 

@@ -26,6 +26,7 @@ from gpuradar.providers.replies import envelope, read_rows, readable
 
 NAME = "vultr"
 API = "https://api.vultr.com/v2"
+GLANCE_WORKERS = 8
 KEY = "VULTR_API_KEY"
 METAL = "vbm"
 MOST_PAGES = 50
@@ -113,6 +114,27 @@ def collect(context: Context) -> Collection:
     return Collection.whole(reading, *left_out, *warnings)
 
 
+def glance(context: Context) -> Collection:
+    """The watched offers with their stock now, from the stock lists of their regions alone."""
+
+    def read(region: str) -> Reading:
+        plans = _available(context, region)
+        return Reading([_restocked(offer, plans) for offer in context.watched if offer.region == region])
+
+    return context.sweep({offer.region for offer in context.watched} - {UNKNOWN_REGION}, read, GLANCE_WORKERS)
+
+
+def _restocked(offer: Offer, plans: set[str]) -> Offer:
+    if offer.instance_name in plans:
+        return offer._replace(availability="available")
+    return offer._replace(availability="unavailable") if offer.availability == "available" else offer
+
+
+def _available(context: Context, region: str) -> set[str]:
+    url, headers = f"{API}/regions/{quote(region, safe='')}/availability", bearer_header(context.secret(KEY))
+    return set(envelope(_Available, context.http.get(url, {"type": "all"}, headers)).available_plans)
+
+
 def _list(context: Context, path: str, query: Mapping[str, str]) -> Iterator[Any]:
     cursor = None
     for _ in range(MOST_PAGES):
@@ -132,14 +154,12 @@ def _check_both_lists(reading: Reading, previous: Sequence[Offer]) -> None:
 
 def _read_stock(context: Context, plans: list[_Plan], offers: list[Offer]) -> tuple[_RegionalStock, list[str]]:
     key = context.secret(KEY)
-    headers = bearer_header(key)
     # An account can have GPUs in regions that the public list does not name, so a key makes each worth a request.
     regions = {offer.region for offer in offers if key or offer.has_accelerator} - {UNKNOWN_REGION}
     due, stock, reason = sorted(filter(context.wants, regions)), _RegionalStock(), ""
     for region in due:
         try:
-            reply = context.http.get(f"{API}/regions/{quote(region, safe='')}/availability", {"type": "all"}, headers)
-            stock.plans[region] = set(envelope(_Available, reply).available_plans)
+            stock.plans[region] = _available(context, region)
         except ProviderError as error:
             reason = reason or str(error)
             if key and not stock.plans and isinstance(error, StatusError) and error.status in (401, 403):

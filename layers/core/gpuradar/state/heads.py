@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, GetPydanticSchema
@@ -11,6 +11,7 @@ from gpuradar.catalog.manifest import Entry
 from gpuradar.store.table import Item, Put, Table, reading
 
 HEADS = "heads"
+EPOCH = datetime.fromtimestamp(0, UTC)
 FIRST_RETRY = timedelta(minutes=5)
 TICK_JITTER = timedelta(seconds=50)  # a tick that comes a little early must not put a provider off until the next
 
@@ -21,16 +22,22 @@ _StoredEntry = Annotated[Entry, GetPydanticSchema(lambda _, handler: handler(dic
 class Health(BaseModel):
     last_check: datetime | None = None
     last_tried: datetime | None = None  # earlier than last_check if that ended before this one's turn
+    scheduled: datetime | None = None  # the last check that the interval counts from, if later ones were for news
     last_success: datetime | None = None
     failures: int = 0  # in a row
     error: str | None = None
     offers: int = 0
 
-    def is_due(self, every: timedelta, now: datetime) -> bool:
+    def is_due(self, every: timedelta, now: datetime, *, in_step: bool = False) -> bool:
+        """`in_step` takes up to a quarter off the interval, until checks fall on its multiples with the others'."""
         if self.last_check is None or self.last_check > now + TICK_JITTER:  # the clock was wrong, then or now
             return True
-        wait = min(every, FIRST_RETRY * 2 ** min(self.failures - 1, 12)) if self.failures else every
-        return now >= self.last_check + wait - min(TICK_JITTER, wait / 4)
+        if self.failures:
+            wait = min(every, FIRST_RETRY * 2 ** min(self.failures - 1, 12))
+            return now >= self.last_check + wait - min(TICK_JITTER, wait / 4)
+        last = self.scheduled or self.last_check
+        early = (last + TICK_JITTER - EPOCH) % every if in_step else TICK_JITTER
+        return now >= last + every - min(early, every / 4)
 
 
 class Head(Health):

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from gpuradar.store.claims import Claim
 from gpuradar.store.errors import ConflictError
-from gpuradar.store.table import Delete, Put, Table, revision_of
+from gpuradar.store.table import Delete, Put, Table, reading, revision_of
 
 LEASES = "leases"
 
@@ -28,3 +28,9 @@ def lease(table: Table, provider: str, claim: Claim, now: datetime) -> Iterator[
         if revision:
             with suppress(ConflictError):
                 table.commit(Delete(LEASES, provider, revision))
+
+
+def leased(table: Table, now: datetime) -> set[str]:
+    """The providers that are being collected."""
+    with reading(LEASES):
+        return {item.key for item in table.query(LEASES) if Claim.model_validate(item.data).holds(now)}

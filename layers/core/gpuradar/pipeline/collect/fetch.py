@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -20,12 +21,24 @@ DEFAULT_MODELS = ("A100", "H100", "H200", "B200")
 
 def fetch(deployment: Connected, name: str, deadline: Deadline, **carried: Any) -> Collection:
     """What the provider lists now, or its failures, with no secret in any text. `carried` are Context's fields."""
+    http = Http(deadline, deployment.endpoint)
+    return ask(deployment, name, PROVIDERS[name].collect, http, deployment.secrets.read(name), **carried)
+
+
+def ask(
+    deployment: Connected,
+    name: str,
+    read: Callable[[Context], Collection],
+    http: Http,
+    secrets: Mapping[str, str],
+    **carried: Any,
+) -> Collection:
+    """`fetch`, by any of the provider's ways to read."""
     provider, settings = PROVIDERS[name], deployment.config.provider(name)
-    secrets = deployment.secrets.read(name)
     if not provider.has_key(secrets) and not carried.get("default_credentials"):
         return Collection(failures={EVERYWHERE: Failure(f"no credentials: set {' or '.join(provider.keys)}")})
     context = Context(
-        Http(deadline, deployment.endpoint),
+        http,
         deployment.clock(),
         secrets,
         regions=settings.regions,
@@ -35,7 +48,7 @@ def fetch(deployment: Connected, name: str, deadline: Deadline, **carried: Any) 
         **carried,
     )
     try:
-        collection = provider.collect(context)
+        collection = read(context)
     except Exception as error:
         collection = Collection(failures={EVERYWHERE: failure_of(error)})
     finally:

@@ -18,8 +18,17 @@ FAILURES_TO_ALERT = 3
 REGIONS_NAMED = 8
 
 
-def record(head: Head, verdict: Verdict, skipped: Collection[str], scope: Sequence[str] | None, now: datetime) -> None:
-    """Bring the head's health, and its regions', up to date with one collection."""
+def record(
+    head: Head,
+    verdict: Verdict,
+    skipped: Collection[str],
+    scope: Sequence[str] | None,
+    now: datetime,
+    *,
+    for_news: bool = False,
+) -> None:
+    """Bring the head's health, and its regions', up to date with one collection. One for news moves no schedule."""
+    pace = head.scheduled or head.last_check
     counts = Counter(offer.region for offer in verdict.offers)
     failures = dict(verdict.failures)
     if everywhere := failures.pop(EVERYWHERE, None):
@@ -30,12 +39,14 @@ def record(head: Head, verdict: Verdict, skipped: Collection[str], scope: Sequen
     for name, health in head.regions.items():
         health.offers = counts[name]
         if name in verdict.accepted or name in failures:
-            _mark(health, failures.get(name), now)
+            _mark(
+                health, failures.get(name), now, (health.scheduled or health.last_check or pace) if for_news else None
+            )
 
     head.offers = len(verdict.offers)
     has_good_offers = any(counts[name] for name in (*verdict.accepted, *skipped))
     worst = max(verdict.failures.values(), key=lambda failure: failure.tried, default=None)
-    _mark(head, None if has_good_offers and not everywhere else worst, now)
+    _mark(head, None if has_good_offers and not everywhere else worst, now, pace if for_news else None)
     head.unreachable = bool(head.failures) and all(failure.unreachable for failure in verdict.failures.values())
 
 
@@ -51,8 +62,8 @@ def _before_its_turn(failure: Failure) -> Failure:
     return replace(failure, tried=False)
 
 
-def _mark(health: Health, failure: Failure | None, now: datetime) -> None:
-    health.last_check = now
+def _mark(health: Health, failure: Failure | None, now: datetime, scheduled: datetime | None = None) -> None:
+    health.last_check, health.scheduled = now, scheduled
     if failure is None or failure.tried:
         health.last_tried = now
     if failure is None:

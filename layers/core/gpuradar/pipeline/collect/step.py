@@ -24,10 +24,12 @@ from gpuradar.pipeline.collect.last_offers import COLLECTED_ANEW, LastOffers
 from gpuradar.pipeline.collect.offers_table import copy_offers
 from gpuradar.pipeline.collect.quiet import glitches, quiet_offers, quiet_regions
 from gpuradar.pipeline.damage import set_aside
+from gpuradar.pipeline.due import is_due
 from gpuradar.pipeline.lost_heads import require_heads
 from gpuradar.pipeline.needs import Connected
 from gpuradar.state.heads import Head, read_head
 from gpuradar.state.leases import lease
+from gpuradar.state.looks import read_looks
 from gpuradar.state.versions import Logged, log_put
 from gpuradar.store import documents
 from gpuradar.store.claims import Claim
@@ -62,7 +64,7 @@ def collect(
     only_due: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Outcome:
-    """How the collection went: a provider's failure is no error. `only_due` leaves out regions read recently."""
+    """How the collection went: a provider's failure is no error. `only_due` reads what is due or has news."""
     with _lease(deployment, provider, run, deadline.remaining() + STORING_SECONDS) as held:
         if not held:
             return Outcome(provider, "busy")
@@ -111,6 +113,9 @@ def _collect(
     scope = deployment.config.provider(name).regions
 
     started = deployment.clock()
+    news = read_looks(deployment.table).awaited(head) if only_due else None
+    for_news = bool(news) and not is_due(deployment, head, started)
+    fresh = frozenset(head.regions) if for_news else _fresh(deployment, head, started) if only_due else frozenset()
     collection = fetch(
         deployment,
         name,
@@ -121,7 +126,7 @@ def _collect(
         last_tried={
             region: str(h.last_tried) for region, h in head.regions.items() if h.last_tried and h.last_tried <= started
         },
-        fresh=_fresh(deployment, head, started) if only_due else frozenset(),
+        fresh=fresh - set(news.regions if news else ()),
         progress=progress,
     )
     verdict = gate.judge(good.offers, carryover.doubts, collection, run, scope)
@@ -162,7 +167,7 @@ def _collect(
                 )
             )
 
-    health.record(head, verdict, collection.skipped, scope, started)
+    health.record(head, verdict, collection.skipped, scope, started, for_news=for_news)
     if not head.failures:
         head.scope = scope
     head.bad_rows, head.conflicts = verdict.bad_rows.total(), verdict.conflicts
@@ -204,7 +209,9 @@ def _fresh(deployment: Connected, head: Head, now: datetime) -> frozenset[str]:
     # Half the interval, so that a region which once had to be retried falls back into step with the rest.
     recently = now - deployment.config.every(head.provider) / 2
     return frozenset(
-        n for n, h in head.regions.items() if not h.failures and h.last_success and recently < h.last_success <= now
+        name
+        for name, h in head.regions.items()
+        if not h.failures and h.last_success and recently < (h.scheduled or h.last_success) <= now
     )
 
 

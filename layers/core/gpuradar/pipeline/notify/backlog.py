@@ -74,6 +74,7 @@ def merged(
             else _as_it_stands(told[key], kind, rule, current.offer(told[key].offer))
             for key, story in stories.items()
         }
+        lines += _settled_otherwise(alerts, kind, current)
     except GpuradarError:  # news that may be stale is better than none
         hits = list(told.values())
         lines.append("Whether it still holds could not be checked.")
@@ -96,6 +97,15 @@ def merged(
         "mention": (rule or last).mention if hits else None,
     }
     return last.model_copy(update=news)
+
+
+def _settled_otherwise(alerts: Sequence[Alert], kind: str, current: Current) -> list[str]:
+    """A line for the offers whose stock has settled the other way, if any still stand so."""
+    last = {hit.offer.key: (alert.kind, hit) for alert in alerts for hit in alert.hits}.values()
+    settled = [hit for its, hit in last if its != kind and _as_it_stands(hit, its, None, current.offer(hit.offer))]
+    way = "as sold out" if kind == "in_stock" else "in stock"
+    named = [_named(hit.offer) for hit in settled if hit.flapping]
+    return [f"Settled {way}: {wording.first_few(named, OVER_NAMED)}."] if named else []
 
 
 def _ranked(hits: list[Hit], rule: Rule, current: Current) -> list[Hit]:
@@ -137,6 +147,8 @@ def _old_price(hit: Hit, offer: Offer, kind: str) -> Decimal | None:
 def _as_it_stands(hit: Hit, kind: str, rule: Rule | None, offer: Offer | None) -> Hit | None:
     """The hit with the offer's present price and stock, or None if its news is over."""
     then = hit.offer
+    if hit.flapping == "started":  # true whichever way the stock has just turned, and the rule's last word for a while
+        return hit.model_copy(update={"offer": offer or then._replace(availability="unavailable"), "cheapest": None})
     if kind == "sold_out":
         return hit.model_copy(update={"cheapest": None}) if not offer or offer.availability == "unavailable" else None
     if not offer or offer.currency != then.currency or (kind == "in_stock" and offer.availability != "available"):

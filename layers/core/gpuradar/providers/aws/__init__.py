@@ -14,3 +14,9 @@ def collect(context: Context) -> Collection:
     from gpuradar.providers.aws.collector import collect
 
     return collect(context)
+
+
+def glance(context: Context) -> Collection:
+    from gpuradar.providers.aws.spot_glance import glance
+
+    return glance(context)

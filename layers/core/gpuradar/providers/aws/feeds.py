@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from decimal import Decimal
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -112,16 +112,21 @@ class _SpotRow(BaseModel):
     columns: list[_SpotColumn] = Field(alias="valueColumns")
 
 
-def fetch_spot(http: Http) -> dict[str, Reading]:
-    """Each region's price, which is that of its cheapest zone."""
+def fetch_spot(http: Http, only: Container[str] | None = None) -> dict[str, Reading]:
+    """Each region's price, which is that of its cheapest zone. `only` names the types to read."""
     readings: dict[str, Reading] = {}
     for listed in envelope(_SpotFeed, http.get(SPOT)).regions:
         reading = readings.setdefault(listed.region, Reading())
         for category in listed.categories:
-            reading.add(read_rows(category.sizes, _SpotRow, partial(_spot_offers, listed.region, category.type)))
+            rows = category.sizes if only is None else [r for r in category.sizes if _name_of(r) in only]
+            reading.add(read_rows(rows, _SpotRow, partial(_spot_offers, listed.region, category.type)))
     if not any(reading.offers for reading in readings.values()):
         raise ProviderError("the spot feed holds no Linux price")
     return readings
+
+
+def _name_of(row: Any) -> str:
+    return str(row.get("size")) if isinstance(row, dict) else ""
 
 
 def _spot_offers(region: str, category: str, row: _SpotRow) -> Iterator[Offer]:

@@ -1,5 +1,6 @@
 """Azure: prices from the keyless Retail Prices API, specs from bundled tables and, with credentials, Resource SKUs."""
 
+from gpuradar.providers.azure.by_size import glance
 from gpuradar.providers.azure.collector import collect
 
-__all__ = ["collect"]
+__all__ = ["collect", "glance"]
