@@ -14,11 +14,11 @@ from gpuradar.store.blobs import Blobs
 from gpuradar.store.errors import DamagedTableError
 
 # What only a run writes. A catalog that a program wrote by itself never had a table.
-TRACES = (layout.STATUS, published.STATE, "state/alerts/", "state/collect/")
+TRACES = (layout.STATUS, published.STATE, "state/alerts/{}/", "state/collect/{}/")
 
 
-def has_run(blobs: Blobs) -> bool:
-    return any(any(blobs.list(prefix)) for prefix in TRACES)
+def has_run(blobs: Blobs, provider: str) -> bool:
+    return any(any(blobs.list(prefix.format(provider))) for prefix in TRACES)
 
 
 def published_entries(blobs: Blobs) -> Mapping[str, Entry]:
@@ -35,7 +35,7 @@ def require_heads(deployment: Stores, only: str | None = None) -> None:
     entries = published_entries(deployment.blobs)  # first, since a head is written before it is published
     known = {name for name, head in read_heads(deployment.table).items() if head.entry}
     lost = [name for name in entries.keys() - known if not deployment.config.is_switched_off(name)]
-    if lost and only in (None, *lost) and has_run(deployment.blobs):
+    if lost and only in (None, *lost) and any(has_run(deployment.blobs, name) for name in ([only] if only else lost)):
         raise error_for(deployment, lost)
 
 

@@ -19,8 +19,6 @@ from gpuradar.state.heads import read_heads
 from gpuradar.store import documents
 from gpuradar.store.errors import ConflictError
 
-__all__ = ["rebuild_at", "rebuilt_text", "require_unmoved", "rule_states", "state_folder"]
-
 THREADS = 8
 
 

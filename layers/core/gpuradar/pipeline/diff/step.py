@@ -17,8 +17,8 @@ from gpuradar.catalog.privacy import public
 from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline import damage
-from gpuradar.pipeline.diff.checks import rebuild_at, rebuilt_text, require_unmoved, state_folder
-from gpuradar.pipeline.diff.cursors import reconcile, rules_of
+from gpuradar.pipeline.diff.checks import rebuild_at
+from gpuradar.pipeline.diff.cursors import rebuilt_text, reconcile, require_unmoved, rules_of, state_folder
 from gpuradar.pipeline.diff.rebuild import UNUSABLE, rebuilt
 from gpuradar.pipeline.diff.seeding import seeded
 from gpuradar.pipeline.diff.timeline import Timeline

@@ -52,7 +52,7 @@ class Timeline:
         self._read: dict[tuple[str, ...], Snapshot] = {}
         self._newest: dict[str, tuple[str, Offer]] = {}  # by key: the key and the offer as last read
         self.lost: set[str] = set()  # the paths of the files that could not be read
-        self.trends = Trends(blobs, provider, config.retention.history)
+        self.trends = Trends(blobs, config.retention.history)
         self.versions_after = cache(self._versions_after)
 
     def now(self, last_step: float | None = None) -> datetime:

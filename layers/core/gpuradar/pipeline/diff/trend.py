@@ -32,9 +32,9 @@ Changes = list[tuple[datetime, Change]]
 
 
 class Trends:
-    """Each model's past on a cloud is read once, however many rules fire. `provider` is the one being diffed."""
+    """Each model's past on a cloud is read once, however many rules fire."""
 
-    def __init__(self, blobs: BlobReader, provider: str, keep: timedelta) -> None:
+    def __init__(self, blobs: BlobReader, keep: timedelta) -> None:
         self._source, self._reach = Source(blobs, cached=False), min(RECENT, keep)
         self._rows = cache(self._read_rows)
 

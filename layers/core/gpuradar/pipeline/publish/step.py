@@ -93,7 +93,7 @@ def _publish(
 
     def stays(name: str) -> bool:
         """Whether a provider with no entry is one that the table has lost."""
-        if not config.is_switched_off(name) and lost_heads.has_run(blobs):
+        if not config.is_switched_off(name) and lost_heads.has_run(blobs, name):
             lost.add(name)
         return name in lost
 
