@@ -14,11 +14,11 @@ from gpuradar.store.blobs import Blobs
 from gpuradar.store.errors import DamagedTableError
 
 # What only a run writes. A catalog that a program wrote by itself never had a table.
-TRACES = (layout.STATUS, published.STATE, "state/alerts/{}/", "state/collect/{}/")
+TRACES = (layout.STATUS, published.STATE, "state/alerts/{}", "state/collect/{}")
 
 
-def has_run(blobs: Blobs, provider: str) -> bool:
-    return any(any(blobs.list(prefix.format(provider))) for prefix in TRACES)
+def has_run(blobs: Blobs, provider: str | None = None) -> bool:
+    return any(any(blobs.list(prefix.format(f"{provider}/" if provider else ""))) for prefix in TRACES)
 
 
 def published_entries(blobs: Blobs) -> Mapping[str, Entry]:
