@@ -533,6 +533,8 @@ Resources:
               Action: [s3:GetObject, s3:PutObject]
               Resource:
                 - !Sub ${Bucket.Arn}/catalog/offers/aws/*
+                - !Sub ${Bucket.Arn}/catalog/terms/aws/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/aws/*
                 - !Sub ${Bucket.Arn}/catalog/backfill/*
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
@@ -570,7 +572,10 @@ Resources:
         - Statement:
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
-              Resource: !Sub ${Bucket.Arn}/catalog/offers/azure/*
+              Resource:
+                - !Sub ${Bucket.Arn}/catalog/offers/azure/*
+                - !Sub ${Bucket.Arn}/catalog/terms/azure/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/azure/*
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
               Resource: !Sub ${Bucket.Arn}/state/collect/azure/*
@@ -600,7 +605,10 @@ Resources:
         - Statement:
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
-              Resource: !Sub ${Bucket.Arn}/catalog/offers/gcp/*
+              Resource:
+                - !Sub ${Bucket.Arn}/catalog/offers/gcp/*
+                - !Sub ${Bucket.Arn}/catalog/terms/gcp/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/gcp/*
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
               Resource: !Sub ${Bucket.Arn}/state/collect/gcp/*
@@ -632,6 +640,8 @@ Resources:
               Action: [s3:GetObject, s3:PutObject]
               Resource:
                 - !Sub ${Bucket.Arn}/catalog/offers/*
+                - !Sub ${Bucket.Arn}/catalog/terms/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/*
                 - !Sub ${Bucket.Arn}/private/offers/*
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
@@ -657,8 +667,14 @@ Resources:
               Action: [s3:PutObject, s3:DeleteObject]
               Resource:
                 - !Sub ${Bucket.Arn}/catalog/offers/aws/*
+                - !Sub ${Bucket.Arn}/catalog/terms/aws/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/aws/*
                 - !Sub ${Bucket.Arn}/catalog/offers/azure/*
+                - !Sub ${Bucket.Arn}/catalog/terms/azure/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/azure/*
                 - !Sub ${Bucket.Arn}/catalog/offers/gcp/*
+                - !Sub ${Bucket.Arn}/catalog/terms/gcp/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/gcp/*
                 - !Sub ${Bucket.Arn}/state/collect/aws/*
                 - !Sub ${Bucket.Arn}/state/collect/azure/*
                 - !Sub ${Bucket.Arn}/state/collect/gcp/*
@@ -751,6 +767,8 @@ Resources:
               Action: [s3:GetObject]
               Resource:
                 - !Sub ${Bucket.Arn}/catalog/offers/*
+                - !Sub ${Bucket.Arn}/catalog/terms/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/*
                 - !Sub ${Bucket.Arn}/private/offers/*
             - Effect: Allow
               Action: [dynamodb:GetItem]
@@ -877,6 +895,8 @@ Resources:
                 - !Sub ${Bucket.Arn}/catalog/index/*
                 - !Sub ${Bucket.Arn}/catalog/manifests/*
                 - !Sub ${Bucket.Arn}/catalog/offers/*
+                - !Sub ${Bucket.Arn}/catalog/terms/*
+                - !Sub ${Bucket.Arn}/catalog/interruptions/*
                 - !Sub ${Bucket.Arn}/private/offers/*
                 - !Sub ${Bucket.Arn}/state/alerts/*
                 - !Sub ${Bucket.Arn}/state/collect/*

@@ -26,6 +26,7 @@ from gpuradar.store.errors import UnreachableStoreError
 if TYPE_CHECKING:
     from gpuradar.catalog.diff import Diff
     from gpuradar.catalog.history import History
+    from gpuradar.catalog.side.reader import SideFiles
 
 When = str | datetime | date | None
 
@@ -150,6 +151,13 @@ class Catalog:
         versions = worth_reading(entries, start, lambda name, kind: kind in kinds and wanted.covers(name), step)
         updates = Series(self._source).replay(list(versions), Scope(wanted, wanted.models, kinds), progress)
         return history.History(history.trace(updates, versions, wanted, start), end)
+
+    @cached_property
+    def side(self) -> SideFiles:
+        """This version's terms and interruption rates."""
+        from gpuradar.catalog.side.reader import SideFiles
+
+        return SideFiles(self._source, self.manifest["providers"])
 
     def checked_at(self, offer: Offer) -> datetime:
         """When this offer's region was last read successfully. A pinned catalog knows of no check after its moment."""

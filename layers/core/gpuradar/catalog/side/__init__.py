@@ -1,0 +1,1 @@
+"""The side files: terms and interruption rates, which are in no plain query."""
