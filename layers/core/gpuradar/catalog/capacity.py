@@ -1,11 +1,92 @@
-"""Reads the account's placement scores, blocks and quota, which are never served."""
+"""The account's placement scores, blocks and quota: one file for each cloud, which is never served."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.source import Source
-from gpuradar.terms.capacity import Fact
+from gpuradar.store.blobs import Blobs
+from gpuradar.store.errors import StoreError
+from gpuradar.terms.capacity import CLOUDS, Block, Fact, Quota, Score
+
+_KINDS: dict[str, type[Fact]] = {"score": Score, "block": Block, "quota": Quota}
+
+
+def key_of(provider: str) -> str:
+    return f"private/capacity/{provider}.json"
 
 
 def read_facts(source: Source) -> list[Fact]:
     """The latest of each. There are none over HTTPS."""
-    return []
+    found = (fact for cloud in CLOUDS for facts in read_entries(source, cloud).values() for fact in facts)
+    # Two entries may have asked the same thing at different times.
+    return list({fact.subject: fact for fact in sorted(found, key=lambda fact: fact.read_at)}.values())
+
+
+def read_entries(source: Source, provider: str) -> dict[str, list[Fact]]:
+    """One cloud's facts, by the name of their `capacity` entry. A file that cannot be read is a warning."""
+    if not source.serves_private:
+        return {}
+    try:
+        return source.document(key_of(provider), decode) or {}
+    except (CatalogError, StoreError) as error:
+        source.warn(f"{provider}: capacity is unknown: {error}")
+        return {}
+
+
+def write_entries(blobs: Blobs, provider: str, entries: Mapping[str, Iterable[Fact]]) -> None:
+    """Replace one cloud's facts."""
+    document = {"format": 1, "entries": {name: list(map(as_json, facts)) for name, facts in entries.items()}}
+    blobs.put(key_of(provider), json.dumps(document, separators=(",", ":")).encode(), mutable=True)
+
+
+def as_json(fact: Fact) -> dict[str, Any]:
+    written = {name: value.isoformat() for name, value in fact._asdict().items() if isinstance(value, datetime)}
+    total = {"total": str(fact.total)} if isinstance(fact, Block) and fact.total is not None else {}
+    return {"kind": type(fact).__name__.lower(), **fact._asdict(), **written, **total}
+
+
+def decode(data: bytes, where: str) -> dict[str, list[Fact]]:
+    try:
+        return {name: list(map(_fact, rows)) for name, rows in json.loads(data)["entries"].items()}
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise CatalogError(f"{where} is corrupt") from None
+
+
+def _fact(row: dict[str, Any]) -> Fact:
+    kind = _KINDS[row["kind"]]
+    return kind(**{name: _FIELDS.get(name, _exactly(str))(row[name]) for name in kind._fields if name in row})
+
+
+def _exactly(kind: type) -> Callable[[object], Any]:
+    def checked(value: object) -> object:
+        if type(value) is not kind:
+            raise TypeError(value)
+        return value
+
+    return checked
+
+
+def _time(text: str) -> datetime:
+    if (time := datetime.fromisoformat(text)).tzinfo is None:
+        raise ValueError(text)
+    return time
+
+
+def _total(text: str | None) -> Decimal | None:
+    if (total := None if text is None else Decimal(text)) is not None and not total.is_finite():
+        raise ValueError(text)
+    return total
+
+
+_FIELDS: dict[str, Callable[[Any], Any]] = {
+    "machines": _exactly(int),
+    "spot": _exactly(bool),
+    "total": _total,
+    **dict.fromkeys(("read_at", "start", "end"), _time),
+}

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal, NamedTuple
+
+CLOUDS = ("aws", "azure", "gcp")
 
 
 class Score(NamedTuple):
@@ -18,6 +20,11 @@ class Score(NamedTuple):
     text: str  # in the cloud's own terms: 9/10, High, 0.8
     read_at: datetime
     zone: str = ""
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """What it is about. A later fact with the same subject replaces it."""
+        return "score", self.provider, self.instance_name, self.region, self.machines
 
 
 class Block(NamedTuple):
@@ -33,6 +40,15 @@ class Block(NamedTuple):
     read_at: datetime
     zone: str = ""
 
+    @property
+    def subject(self) -> tuple[object, ...]:
+        return "block", self.provider, self.instance_name, self.region, self.machines, self.zone, self.start, self.end
+
+    @property
+    def hours(self) -> Decimal:
+        """Its own length, which is not what was asked for if it starts today."""
+        return Decimal((self.end - self.start) // timedelta(minutes=1)) / 60
+
 
 class Quota(NamedTuple):
     """How many of a machine the account may run."""
@@ -44,6 +60,10 @@ class Quota(NamedTuple):
     machines: int
     text: str  # in the cloud's own terms: 96 vCPUs of P instances
     read_at: datetime
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        return "quota", self.provider, self.instance_name, self.region, self.spot
 
 
 Fact = Score | Block | Quota
