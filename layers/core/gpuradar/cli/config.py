@@ -152,6 +152,7 @@ def _settings(config: Config) -> dict[str, Any]:
     written = config.model_dump(mode="json", exclude_none=True)
     written["rules"] = [rule.settings() for rule in config.rules]
     written["digests"] = [digest.settings() for digest in config.digests]
+    written["discounts"] = [entry.settings() for entry in config.discounts]
     written["providers"] = {
         name: config.provider(name)
         .model_copy(update={"every": config.every(name)})
@@ -159,4 +160,8 @@ def _settings(config: Config) -> dict[str, Any]:
         for name in PROVIDERS
         if name in config.providers or not PROVIDERS[name].keys
     }
-    return {name: value for name, value in written.items() if value != {} and (value or name != "digests")}
+    return {
+        name: value
+        for name, value in written.items()
+        if value != {} and (value or name not in ("digests", "discounts"))
+    }

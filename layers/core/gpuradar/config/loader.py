@@ -6,21 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuradar.alerts.rules import WATCH_PREFIX, Audience, Digest, Rule
+from gpuradar.config.files import DEFAULT_FILE, MAX_BYTES, STORED, find_file
 from gpuradar.config.model import Config, known_provider
 from gpuradar.inputs.documents import Document, parse_yaml
 from gpuradar.inputs.spelling import did_you_mean
 from gpuradar.inputs.text import read_text
 
-DEFAULT_FILE = Path("gpuradar.yaml")
-STORED = "config/gpuradar.yaml"
-MAX_BYTES = 2**20
+__all__ = ["DEFAULT_FILE", "MAX_BYTES", "STORED", "find_file", "load_file", "parse"]
 
 _ONLY_FOR = {"zones": "aws", "models": "vastai"}
-
-
-def find_file(given: Path | None) -> Path | None:
-    """The given file, or else gpuradar.yaml or gpuradar.yml if one is here."""
-    return given or next((path for path in (DEFAULT_FILE, DEFAULT_FILE.with_suffix(".yml")) if path.exists()), None)
 
 
 def load_file(path: Path | None) -> Config:

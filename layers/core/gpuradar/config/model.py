@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from datetime import UTC, timedelta, tzinfo
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -14,9 +15,11 @@ from gpuradar.alerts.match import Words, known_gpu, one_of, words
 from gpuradar.alerts.rules import Digest, Duration, QuietAudience, Rule, default_rule
 from gpuradar.alerts.week import QuietHours
 from gpuradar.catalog.exports import published
+from gpuradar.config.discounts import MOST_DISCOUNTS, DiscountSettings, as_list
 from gpuradar.inputs import values, weekly
 from gpuradar.notify.settings import DestinationSettings, SlackSettings, SnsSettings
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.terms.discounts import Discounts
 
 MOST_RULES = 1000
 MOST_DIGESTS = 50
@@ -91,6 +94,7 @@ class Config(BaseModel):
     quiet_hours: QuietHours | None = None  # for the rules and health alerts that have none of their own
     providers: dict[Annotated[str, BeforeValidator(lambda name: known_provider(str(name)))], ProviderSettings] = {}
     exchange_rates: dict[Annotated[str, BeforeValidator(_currency)], Rate] = {}
+    discounts: Annotated[tuple[DiscountSettings, ...], BeforeValidator(as_list), Field(max_length=MOST_DISCOUNTS)] = ()
     destinations: dict[Annotated[str, Field(min_length=1, max_length=100)], DestinationSettings] = {}
     rules: tuple[Rule, ...] = Field(default_factory=lambda: (default_rule(),), max_length=MOST_RULES)
     digests: tuple[Digest, ...] = Field(default=(), max_length=MOST_DIGESTS)
@@ -108,6 +112,10 @@ class Config(BaseModel):
     @property
     def zone(self) -> tzinfo:
         return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
+
+    @cached_property
+    def your_discounts(self) -> Discounts:
+        return Discounts(entry.discount() for entry in self.discounts)
 
     def quiet_hours_of(self, audience: QuietAudience) -> QuietHours | None:
         hours = audience.quiet_hours or self.quiet_hours
