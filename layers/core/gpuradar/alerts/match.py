@@ -101,6 +101,7 @@ class Match(BaseModel):
     gpu_name: Annotated[tuple[str, ...], _each(known_gpu)] | None = None
     gpu_vendor: Annotated[tuple[str, ...], _each(one_of({m.vendor for m in models().values()}, "vendor"))] | None = None
     gpu_form: Annotated[tuple[str, ...], _each(one_of(CHOICES["gpu_form"], "form"))] | None = None
+    fabric: Annotated[tuple[str, ...], _each(one_of(CHOICES["fabric"], "fabric"))] | None = None
     min_cpu: Count | None = None
     max_cpu: Count | None = None
     min_memory: Size | None = None
@@ -115,6 +116,10 @@ class Match(BaseModel):
     max_total_gpu_memory: Size | None = None
     min_compute_capability: Count | None = None
     max_compute_capability: Count | None = None
+    min_peak_tflops: Count | None = None
+    max_peak_tflops: Count | None = None
+    min_fabric_gbit_s: Count | None = None
+    max_fabric_gbit_s: Count | None = None
     min_price: Money | None = None
     max_price: Money | None = None
     min_price_per_gpu: Money | None = None

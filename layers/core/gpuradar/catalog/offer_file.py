@@ -28,7 +28,8 @@ _SALE_FIELDS = Offer._fields.index("cpu")
 _MACHINE = Offer._fields[_SALE_FIELDS:]
 _HEADER = ",".join((*rows.COLUMNS[:_SALE_COLUMNS], *_MACHINE)) + "\n"
 _BLANK = Offer("", "", "", Decimal(1))
-_ON_THE_MACHINE = {*_MACHINE, "total_gpu_memory", "compute_capability"} - {"disk_size"}  # it depends on the provider
+# The filter on disk_size depends on the provider.
+_ON_THE_MACHINE = {*_MACHINE, "total_gpu_memory", "compute_capability", "peak_tflops"} - {"disk_size"}
 _ON_A_COLUMN = ("spot", "instance_name", "region", "zone", "variant")
 _SPOT = {"true": True, "false": False}
 

@@ -72,7 +72,7 @@ class WhyEmpty:
         if field != name:
             word, best = ("highest", present[-1]) if name.startswith("min_") else ("lowest", present[0])
             return f" The {word} is {wording.money(best) if field.startswith('price') else f'{best:g}'}."
-        is_a_slip = name != "availability" and not (name == "gpu_name" and stated(value[0]))
+        is_a_slip = name not in ("availability", "fabric") and not (name == "gpu_name" and stated(value[0]))
         hint = did_you_mean(value[0], present) if is_a_slip else ""
         more = f" and {len(present) - NAMES_LISTED:,} more" if len(present) > NAMES_LISTED else ""
         listed = f" They have: {', '.join(map(wording.name, present[:NAMES_LISTED]))}{more}."

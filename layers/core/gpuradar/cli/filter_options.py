@@ -44,6 +44,7 @@ _LISTS = {
     "availability": (("--availability",), "available, unavailable or unknown."),
     "gpu_vendor": (("--gpu-vendor",), "nvidia, amd, google, ..."),
     "gpu_form": (("--gpu-form",), "SXM or PCIe."),
+    "fabric": (("--fabric",), "The network between machines: infiniband, efa, roce, rdma (all three), gpudirect, any."),
     "cpu_arch": (("--cpu-arch",), "x86 or arm."),
     "exclude_provider": (("--exclude-provider",), "A cloud to leave out."),
     "exclude_location": (("--exclude-location",), "A country, eu or a continent to leave out."),
@@ -57,6 +58,8 @@ _BOUNDS = {
     "gpu_memory": ("GB", "memory of one GPU"),
     "total_gpu_memory": ("GB", "memory of all GPUs together"),
     "compute_capability": ("N", "CUDA compute capability"),
+    "peak_tflops": ("N", "peak TFLOPS of all GPUs together, in dense FP16"),
+    "fabric_gbit_s": ("N", "Gbit/s of the machine's fabric"),
     "cpu": ("N", "number of vCPUs"),
     "memory": ("GB", "RAM"),
     "disk_size": ("GB", "disk size"),
@@ -152,7 +155,8 @@ def _read(typed: dict[str, Any], names: Names) -> Filters:
     except ValueError as error:
         raise InputError(str(error)) from None
     if said:
-        note(f"Looking for: {subject({name: value for name, value in filters.items() if name != 'allowed_flags'})}.")
+        asked = {name: value for name, value in filters.items() if name != "allowed_flags"}
+        note(f"Looking for: {subject(asked, 'offers')}.")
     return filters
 
 

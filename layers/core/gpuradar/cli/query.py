@@ -22,7 +22,7 @@ from gpuradar.clock import stamp, utcnow
 from gpuradar.errors import InputError
 from gpuradar.offers import best
 from gpuradar.offers.filters import ON_PLACE, Filter, Filters
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import FACTS, Offer
 from gpuradar.wording import span
 
 TABLE_ROWS = 20
@@ -35,6 +35,9 @@ _NOT_ABOUT_THE_MACHINE = {*ON_PLACE, "zone", "spot", "availability", "allowed_fl
 class Sort(StrEnum):
     PRICE = "price"
     PRICE_PER_GPU = "price-per-gpu"
+    PRICE_PER_TFLOPS = "price-per-tflops"
+    PEAK_TFLOPS = "peak-tflops"
+    FABRIC_GBIT_S = "fabric-gbit-s"
     GPU = "gpu"
     GPU_COUNT = "gpu-count"
     GPU_MEMORY = "gpu-memory"
@@ -46,10 +49,19 @@ class Sort(StrEnum):
     @classmethod
     def named(cls, word: str) -> Sort:
         """The order with this name, which may also be spelt as in JSON and CSV."""
+        name = word.lower().replace("_", "-")
         try:
-            return cls(word.lower().replace("_", "-").replace("gpu-name", "gpu"))
+            return cls(_OTHER_NAMES.get(name, name))
         except ValueError:
             raise InputError(f"--sort takes {', '.join(cls)}, not {word!r}") from None
+
+
+_OTHER_NAMES = {
+    "gpu-name": Sort.GPU,
+    "tflops": Sort.PEAK_TFLOPS,
+    "fabric": Sort.FABRIC_GBIT_S,
+    **dict.fromkeys(("price-per-tflop", "price-per-peak-tflops"), Sort.PRICE_PER_TFLOPS),
+}
 
 
 class Group(StrEnum):
@@ -148,9 +160,12 @@ def _sorted(offers: list[Offer], sort: Sort, reverse: bool) -> list[Offer]:
 
 
 def _print_csv(catalog: Catalog, offers: list[Offer]) -> None:
-    lines = ([*rows.cells(offer), stamp(catalog.checked_at(offer))] for offer in offers)
+    lines = (
+        [*rows.cells(offer), stamp(catalog.checked_at(offer)), *(rows.cell(getattr(offer, name)) for name in FACTS)]
+        for offer in offers
+    )
     sys.stdout.flush()
-    sys.stdout.buffer.writelines(table_parts((*rows.COLUMNS, "checked_at"), lines))
+    sys.stdout.buffer.writelines(table_parts((*rows.COLUMNS, "checked_at", *FACTS), lines))
 
 
 def _print_table(catalog: Catalog, offers: list[Offer], limit: int | None, gpus_first: bool) -> None:

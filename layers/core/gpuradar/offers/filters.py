@@ -32,6 +32,7 @@ class Filters(TypedDict, total=False):
     gpu_name: Words
     gpu_vendor: Words
     gpu_form: Words
+    fabric: Words  # infiniband, efa, roce, gpudirect, rdma or any
     min_cpu: Number
     max_cpu: Number
     min_memory: Number
@@ -46,6 +47,10 @@ class Filters(TypedDict, total=False):
     max_total_gpu_memory: Number
     min_compute_capability: Capability
     max_compute_capability: Capability
+    min_peak_tflops: Number
+    max_peak_tflops: Number
+    min_fabric_gbit_s: Number
+    max_fabric_gbit_s: Number
     min_price: Number
     max_price: Number
     min_price_per_gpu: Number
@@ -59,6 +64,7 @@ CHOICES = {
     "availability": ("available", "unavailable", "unknown"),
     "cpu_arch": ("x86", "arm"),
     "gpu_form": ("sxm", "pcie"),
+    "fabric": ("infiniband", "efa", "roce", "rdma", "gpudirect", "gpudirect-tcpx", "gpudirect-tcpxo", "any"),
 }
 _PATTERNS = ("instance_name", "region", "zone", "variant")
 # The filters that a provider and a region alone decide.
@@ -124,8 +130,8 @@ def passing(tests: Iterable[Test], offers: Iterable[Offer]) -> list[Offer]:
     return list(offers)
 
 
-_CARD_SUFFIXES = ("gpu_name", "gpu_vendor", "gpu_form", "gpu_count", "gpu_memory", "compute_capability")
-_GPU_SUFFIXES = (*_CARD_SUFFIXES, "price_per_gpu")
+_CARD_SUFFIXES = ("gpu_name", "gpu_vendor", "gpu_form", "gpu_count", "gpu_memory", "compute_capability", "tflops")
+_GPU_SUFFIXES = (*_CARD_SUFFIXES, "price_per_gpu", "fabric", "fabric_gbit_s")
 
 
 def _is_about_the_card(name: str) -> bool:
@@ -162,6 +168,8 @@ def _test(name: str, value: Any) -> Test:
     wanted = {word.lower() for word in value}
     if name in CHOICES and (wrong := sorted(wanted - set(CHOICES[name]))):
         raise ValueError(f"{name} is one of {', '.join(CHOICES[name])}, not {wrong[0]!r}")
+    if name == "fabric":
+        return _joined_by(wanted)
 
     @cache
     def accepts(text: str | None) -> bool:
@@ -176,6 +184,13 @@ def _located(locations: list[str]) -> Test:
 
     codes = countries_in(locations)
     return lambda offer: offer.country in codes
+
+
+def _joined_by(words: set[str]) -> Test:
+    from gpuradar.offers.hardware import fabrics_called
+
+    names = fabrics_called(words)
+    return lambda offer: offer.fabric in names
 
 
 def _only_flags(allowed: Any) -> Test:

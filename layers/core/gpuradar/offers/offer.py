@@ -6,6 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 Availability = Literal["available", "unavailable", "unknown"]
 
+# The properties that come from our tables. No file of the catalog has them, so every version gains them.
+FACTS = ("country", "continent", "fabric", "fabric_gbit_s", "peak_tflops", "price_per_tflops")
+
 _BOOT_DISK_IS_CHOSEN = frozenset({"aws", "azure", "gcp"})  # there `disk_size` is only the scratch disk
 _MICRO = Decimal("0.000001")
 
@@ -70,6 +73,33 @@ class Offer(NamedTuple):
         return found.continent if found else None
 
     @property
+    def fabric(self) -> str | None:
+        """The network that joins such machines for one job: `InfiniBand`, `EFA`, `RoCE` or `GPUDirect-...`."""
+        name: str | None = _hardware().fabric_of(self.provider, self.instance_name).name
+        return name
+
+    @property
+    def fabric_gbit_s(self) -> int | None:
+        """The fabric's speed for the whole machine."""
+        speed: int | None = _hardware().fabric_of(self.provider, self.instance_name).gbit_s
+        return speed
+
+    @property
+    def peak_tflops(self) -> float | None:
+        """The makers' peak for all the machine's cards, in dense FP16 or BF16. A slice has its share of a card's."""
+        card = _hardware().card_tflops(self.gpu_name, self.gpu_form)
+        return round(card * self.gpu_count, 6) if card and self.gpu_count else None
+
+    @property
+    def price_per_tflops(self) -> Decimal | None:
+        return self.per_tflops(self.price)
+
+    def per_tflops(self, price: Decimal) -> Decimal | None:
+        """What a price for this machine comes to for one peak TFLOPS."""
+        card, per_card = _hardware().card_tflops(self.gpu_name, self.gpu_form), self.per_gpu(price)
+        return round(per_card / Decimal(str(card)), 12) if card and per_card is not None else None
+
+    @property
     def fixed_disk(self) -> float | None:
         """The disk that a buyer has to live with, or None where the buyer chooses its size."""
         return None if self.provider in _BOOT_DISK_IS_CHOSEN else self.disk_size
@@ -93,9 +123,8 @@ class Offer(NamedTuple):
         return (price / Decimal(self.gpu_count)).quantize(_MICRO * _MICRO).normalize() + 0
 
     def to_json(self) -> dict[str, object]:
-        """The fields, `price_per_gpu`, `country` and `continent`, with prices as JSON numbers."""
-        derived = {"price_per_gpu": self.price_per_gpu, "country": self.country, "continent": self.continent}
-        fields = self._asdict() | derived
+        """The fields, `price_per_gpu` and the FACTS, with prices as JSON numbers."""
+        fields = self._asdict() | {name: getattr(self, name) for name in ("price_per_gpu", *FACTS)}
         return {name: float(value) if isinstance(value, Decimal) else value for name, value in fields.items()}
 
 
@@ -105,6 +134,14 @@ def _places() -> Any:
     from gpuradar.offers import places
 
     return places
+
+
+@cache
+def _hardware() -> Any:
+    """The module `hardware`, for the same reason."""
+    from gpuradar.offers import hardware
+
+    return hardware
 
 
 def cheapest_first(offer: Offer) -> tuple[Decimal, tuple[str, str, str, str, bool, str]]:

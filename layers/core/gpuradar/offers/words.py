@@ -24,6 +24,9 @@ _KEYWORDS: dict[str, tuple[str, Any]] = {
     **{form: ("gpu_form", form) for form in ("sxm", "pcie")},
     **{arch: ("cpu_arch", arch) for arch in ("x86", "arm")},
     **{vendor: ("gpu_vendor", vendor) for vendor in ("nvidia", "amd", "intel")},
+    **{fabric: ("fabric", fabric) for fabric in ("infiniband", "efa", "rdma", "roce", "gpudirect")},
+    "ib": ("fabric", "infiniband"),
+    "fabric": ("fabric", "any"),
     "cpu": ("max_gpu_count", 0),
 }
 _FILLER = {"gpu", "gpus", "on", "and", "with", "the", "cheapest"}
