@@ -1,12 +1,15 @@
 """Catalogs written directly, and a loopback web server for them."""
 
 import threading
+from collections import defaultdict
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from gpuradar.catalog import layout, writer
+from gpuradar.catalog.side.writer import write_side
 from gpuradar.store.folder import FolderBlobs
+from gpuradar.terms.term import Term
 
 
 class Store:
@@ -19,6 +22,15 @@ class Store:
             theirs = [offer for offer in offers if offer.provider == name]
             last = self.entries.get(name)
             self.entries[name] = writer.write_offers(self.blobs, name, theirs, time, last, private=name == "vastai")
+        return writer.publish(self.blobs, lambda: self.entries, time)["version"]
+
+    def publish_side(self, time, *rows, as_of=None):
+        """A version in which these Terms and Interruptions are all that their providers have. Publish offers first."""
+        groups = defaultdict(list)
+        for row in rows:
+            groups[row.provider, layout.TERMS if isinstance(row, Term) else layout.INTERRUPTIONS].append(row)
+        for (name, kind), theirs in groups.items():
+            self.entries[name] = write_side(self.blobs, name, self.entries[name], kind, theirs, time, as_of=as_of)
         return writer.publish(self.blobs, lambda: self.entries, time)["version"]
 
     def checked(self, provider, regions, **fields):

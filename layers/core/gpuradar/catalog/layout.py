@@ -10,6 +10,8 @@ FORMAT = 1
 LATEST = "catalog/latest.json"
 STATUS = "catalog/status.json"
 
+TERMS, INTERRUPTIONS = SIDE_KINDS = ("terms", "interruptions")
+
 _TIME = "%Y%m%dT%H%M%S.%fZ"
 _RESTATED_LENGTH = 50
 _BACKFILLED = "-bacf111"  # longer than a random ending
@@ -79,3 +81,7 @@ def index_key(month: str) -> str:
 def offers_key(provider: str, kind: str, version: str, *, private: bool) -> str:
     root = "private" if private else "catalog"
     return f"{root}/offers/{provider}/{kind}/{month_of(version)}-{version[6:8]}/{version}.csv.gz"
+
+
+def side_key(provider: str, kind: str, version: str, *, private: bool) -> str:
+    return f"{'private' if private else 'catalog'}/{kind}/{provider}/{version}.csv.gz"

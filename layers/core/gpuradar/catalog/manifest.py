@@ -11,6 +11,11 @@ from gpuradar.catalog.layout import FORMAT, is_version
 from gpuradar.store.unpacking import TooLargeError, load_json
 
 
+class SideFile(File):
+    as_of: str  # the cloud's own date for the rows, or else when they were last read
+    carried: NotRequired[dict[str, str]]  # by "region purchase": the date of rows kept from an earlier reading
+
+
 class Entry(TypedDict):
     """One provider's part of a version."""
 
@@ -20,6 +25,7 @@ class Entry(TypedDict):
     files: dict[str, File]  # by kind
     private: bool  # its files are under a prefix that is never served
     carried: NotRequired[dict[str, str]]  # regions kept from an earlier collection, and when each was last read
+    side: NotRequired[dict[str, SideFile]]  # by kind. It changes without `version`, which is that of the offers
 
 
 class Manifest(TypedDict):
@@ -69,6 +75,20 @@ def decode_manifest(data: bytes, where: str) -> Manifest:
         if listed != entry["rows"]:
             raise CatalogError(f"{where} is corrupt: the files of {provider} hold {listed} rows, not {entry['rows']}")
     return manifest
+
+
+def side_files(entry: Entry | None) -> dict[str, SideFile]:
+    """The entry's well-formed records of side files, by kind. A bad one must not make the prices unreadable."""
+    side = entry.get("side") if entry else None
+    return {
+        kind: file
+        for kind, file in (side.items() if isinstance(side, dict) else ())
+        if isinstance(file, dict) and all(fits(file.get(name)) for name, fits in _SIDE_FILE.items())
+    }
+
+
+def every_file(entry: Entry | None) -> list[File]:
+    return [*entry["files"].values(), *side_files(entry).values()] if entry else []
 
 
 def decode_index(data: bytes, where: str) -> list[IndexEntry]:
@@ -122,6 +142,7 @@ def is_time(value: Any) -> bool:
 
 _CHANGED = dict_of(list_of(is_a(str)))
 _FILE = {"path": is_a(str), "sha256": is_a(str), "rows": is_a(int)}
+_SIDE_FILE = _FILE | {"as_of": is_time, "carried": _optional(dict_of(is_time))}
 _INDEX_ENTRY = {"version": is_version, "rows": is_a(int), "changed": _CHANGED}
 _ENTRY = {
     "version": is_a(str),

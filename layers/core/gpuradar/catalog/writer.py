@@ -47,7 +47,10 @@ def write_offers(
             files[kind] = write_file(blobs, path, rows, unless=reusable.get(kind))
     if last and files == last["files"]:
         return last
-    return Entry(version=version, collected_at=stamp(now), rows=len(offers), files=files, private=private)
+    entry = Entry(version=version, collected_at=stamp(now), rows=len(offers), files=files, private=private)
+    if last and "side" in last and last["private"] == private:
+        entry["side"] = last["side"]
+    return entry
 
 
 def publish(
@@ -125,6 +128,7 @@ def _has_successor(blobs: Blobs) -> bool:
 
 def _successor(latest: Manifest | None, entries: Mapping[str, Entry], now: datetime) -> Manifest | None:
     old = latest["providers"] if latest else {}
+    # Of two with one version the head's wins, since it may have newer side files.
     new = {name: max(entry, old.get(name, entry), key=lambda e: e["version"]) for name, entry in entries.items()}
     if new == old and not (latest and is_misdated(latest["version"], now)):
         return None

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib import import_module
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from gpuradar import wording
 
 if TYPE_CHECKING:
     from gpuradar.offers.collection import Collection
     from gpuradar.providers.context import Context
+    from gpuradar.providers.side import SideReading
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Provider:
     slow: bool = False
     private: bool = False  # its terms restrict passing its data on
     glance: Glance | None = Glance()  # None where no call is cheap enough to repeat
+    monthly_terms: bool = False  # its terms change on the first of a month
 
     @property
     def every(self) -> timedelta:
@@ -62,6 +65,13 @@ class Provider:
         collection: Collection = module.glance(context) if hasattr(module, "glance") else self.collect(context)
         return collection
 
+    def side(self, kind: str) -> Callable[[Context], SideReading[Any] | None] | None:
+        """The module's function `terms` or `interruptions`, if it has one."""
+        read = getattr(import_module(f"gpuradar.providers.{self.name}"), kind, None)
+        if isinstance(read, ModuleType):
+            raise TypeError(f"the module {read.__name__} hides the function of that name: rename it")
+        return read
+
 
 _AZURE = ("AZURE_SUBSCRIPTION_ID", "AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET")
 _VERDA = ("VERDA_CLIENT_ID", "VERDA_CLIENT_SECRET")
@@ -74,7 +84,9 @@ PROVIDERS = {
     provider.name: provider
     for provider in (
         Provider("aws", "AWS", 120, function="aws", glance=_AWS_SPOT),
-        Provider("azure", "Azure", 360, extra_keys=_AZURE, function="azure", slow=True, glance=_BY_NAME),
+        Provider(
+            "azure", "Azure", 360, extra_keys=_AZURE, function="azure", slow=True, glance=_BY_NAME, monthly_terms=True
+        ),
         Provider("lambdalabs", "Lambda", 60, keys=("LAMBDA_API_KEY", "LAMBDALABS_TOKEN"), stock=True),
         Provider("gcp", "GCP", 360, keys=_GCP, extra_keys=("GCP_PROJECT_ID",), function="gcp", slow=True, glance=None),
         # Its collections use nearly all of its daily quota of rows.

@@ -6,6 +6,7 @@ Its module may have `terms(context)` and `interruptions(context)`. Each finds th
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -25,3 +26,5 @@ class SideReading(Generic[Row]):
     failures: dict[tuple[str, str], str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     as_of: datetime | None = None  # the cloud's own date for the figures, if it gives one
+    # The feed that a row comes from, by default its region and plan. One that had rows and has none counts as missing.
+    feed_of: Callable[[Row], Hashable] | None = None
