@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from gpuradar.catalog.diff import Diff
     from gpuradar.catalog.history import History
     from gpuradar.catalog.side.reader import SideFiles
+    from gpuradar.terms.term import Term
 
 When = str | datetime | date | None
 
@@ -158,6 +159,11 @@ class Catalog:
         from gpuradar.catalog.side.reader import SideFiles
 
         return SideFiles(self._source, self.manifest["providers"])
+
+    def terms(self, **filters: Unpack[Filters]) -> list[Term]:
+        """The terms of the machines whose on-demand offers pass every filter, lowest hourly price first."""
+        found = dict.fromkeys(term for offer in self.query(**filters) for term in self.side.terms_of(offer))
+        return sorted(found, key=attrgetter("hourly"))
 
     def checked_at(self, offer: Offer) -> datetime:
         """When this offer's region was last read successfully. A pinned catalog knows of no check after its moment."""
