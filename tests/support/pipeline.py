@@ -55,7 +55,9 @@ class Script:
         self.glimpses = {}  # by provider: what a look is told, if not the same
         self.contexts = defaultdict(list)  # by provider: what each of its collections was given
         self.looks = defaultdict(list)  # the same for the watch's looks
+        self.sides = {}  # by provider and kind: a function from the Context to a SideReading
         self._monkeypatch = monkeypatch
+        monkeypatch.setattr(Provider, "side", lambda provider, kind: self.sides.get((provider.name, kind)))
         monkeypatch.setattr(Provider, "look", lambda provider, context: self._look(provider.name, context))
         monkeypatch.setattr(Provider, "collect", lambda provider, context: self._collect(provider.name, context))
 

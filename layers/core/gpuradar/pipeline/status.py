@@ -9,6 +9,7 @@ from datetime import datetime
 from gpuradar.clock import Deadline
 from gpuradar.pipeline.collect import gate
 from gpuradar.pipeline.collect.fetch import fetch
+from gpuradar.pipeline.collect.side import warnings_of
 from gpuradar.pipeline.needs import Connected
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import Head, read_heads
@@ -61,6 +62,7 @@ def statuses(deployment: Connected) -> list[ProviderStatus]:
             why=why,
             every=span(deployment.config.every(name)),
             failed_regions={} if head.failures else {n: health.error for n, health in head.failed_regions().items()},
+            warnings=[*head.warnings, *warnings_of(head)],
             **{n: getattr(head, n) for n in _FROM_HEAD},
         )
         found.append(status)
@@ -69,7 +71,7 @@ def statuses(deployment: Connected) -> list[ProviderStatus]:
 
 _FROM_HEAD = (
     *("offers", "last_check", "last_success", "failures", "error"),
-    *("bad_rows", "conflicts", "unknown_gpus", "warnings"),
+    *("bad_rows", "conflicts", "unknown_gpus"),
 )
 
 

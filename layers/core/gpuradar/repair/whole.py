@@ -52,6 +52,7 @@ def repair(
             more,
             CatalogCheck(deployment.blobs).findings(deep=True),
             files.offer_files(deployment, earlier=True),
+            files.side_files(deployment, earlier=True),
             checks.derived(deployment, deep=True),
             items.lost(deployment),
             chain(rule_states(deployment), files.carryovers(deployment), files.bodies(deployment)),
@@ -76,7 +77,8 @@ def present(deployment: Deployment) -> Iterator[Finding]:
             yield Finding(f"the table's record of {name}", damage.MISSING, "", provider=name)
     yield from () if deployment.local else checks.configuration(deployment.blobs)
     yield from chain(checks.findings(deployment), rule_states(deployment), files.carryovers(deployment))
-    yield from chain(files.offer_files(deployment, earlier=False), site.findings(deployment))
+    yield from chain(files.offer_files(deployment, earlier=False), files.side_files(deployment, earlier=False))
+    yield from site.findings(deployment)
 
 
 def recent(deployment: Deployment) -> list[Damage]:

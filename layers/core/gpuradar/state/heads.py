@@ -40,6 +40,13 @@ class Health(BaseModel):
         return now >= last + every - min(early, every / 4)
 
 
+class SideHealth(Health):
+    """How the readings of a provider's terms, or of its interruption rates, have gone."""
+
+    asked: str = ""  # a digest of the regions and credentials of the last one
+    warnings: list[str] = []
+
+
 class Head(Health):
     provider: str
     entry: _StoredEntry | None = None
@@ -54,6 +61,7 @@ class Head(Health):
     conflicts: int = 0
     unknown_gpus: list[str] = []
     warnings: list[str] = []
+    side: dict[str, SideHealth] = {}  # by kind
     revision: str | None = Field(default=None, exclude=True)
 
     @property

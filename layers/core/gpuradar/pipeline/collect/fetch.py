@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -34,10 +35,28 @@ def ask(
     **carried: Any,
 ) -> Collection:
     """`fetch`, by any of the provider's ways to read."""
-    provider, settings = PROVIDERS[name], deployment.config.provider(name)
+    provider = PROVIDERS[name]
     if not provider.has_key(secrets) and not carried.get("default_credentials"):
         return Collection(failures={EVERYWHERE: Failure(f"no credentials: set {' or '.join(provider.keys)}")})
-    context = Context(
+    context = context_of(deployment, name, http, secrets, **carried)
+    try:
+        collection = read(context)
+    except Exception as error:
+        collection = Collection(failures={EVERYWHERE: failure_of(error)})
+    finally:
+        context.http.close()
+
+    safe = partial(without_secrets, secrets)
+    collection.failures = {scope: replace(f, reason=safe(f.reason)) for scope, f in collection.failures.items()}
+    collection.warnings = [safe(warning) for warning in dict.fromkeys(collection.warnings)]
+    for reading in collection.readings.values():
+        reading.unreadable = [safe(reason) for reason in reading.unreadable]
+    return collection
+
+
+def context_of(deployment: Connected, name: str, http: Http, secrets: Mapping[str, str], **carried: Any) -> Context:
+    settings = deployment.config.provider(name)
+    return Context(
         http,
         deployment.clock(),
         secrets,
@@ -47,24 +66,12 @@ def ask(
         exchange_rates=deployment.config.exchange_rates,
         **carried,
     )
-    try:
-        collection = read(context)
-    except Exception as error:
-        collection = Collection(failures={EVERYWHERE: failure_of(error)})
-    finally:
-        context.http.close()
 
+
+def without_secrets(secrets: Mapping[str, str], text: str) -> str:
     # An error may quote the URL that carried a key.
     spellings = {form for key in secrets.values() for form in (key, quote(key), quote(key, safe=""), quote_plus(key))}
-
-    def safe(text: str) -> str:
-        return redact(text, spellings)
-
-    collection.failures = {scope: replace(f, reason=safe(f.reason)) for scope, f in collection.failures.items()}
-    collection.warnings = [safe(warning) for warning in dict.fromkeys(collection.warnings)]
-    for reading in collection.readings.values():
-        reading.unreadable = [safe(reason) for reason in reading.unreadable]
-    return collection
+    return redact(text, spellings)
 
 
 def watched_models(deployment: Connected, name: str) -> list[str]:

@@ -23,6 +23,7 @@ from gpuradar.pipeline.collect.fetch import fetch
 from gpuradar.pipeline.collect.last_offers import COLLECTED_ANEW, LastOffers
 from gpuradar.pipeline.collect.offers_table import copy_offers
 from gpuradar.pipeline.collect.quiet import glitches, quiet_offers, quiet_regions
+from gpuradar.pipeline.collect.side import SideTurn, warnings_of
 from gpuradar.pipeline.damage import set_aside
 from gpuradar.pipeline.due import is_due
 from gpuradar.pipeline.lost_heads import require_heads
@@ -69,12 +70,14 @@ def collect(
         if not held:
             return Outcome(provider, "busy")
         head = read_head(deployment.table, provider)
+        side = None
         if run not in head.runs:
             try:
-                _collect(deployment, head, run, deadline, only_due, progress)
+                side = _collect(deployment, head, run, deadline, only_due, progress)
             except ConflictError:  # our lease ran out, or this very event is being handled twice
                 return Outcome(provider, "busy")
         copy_offers(deployment.blobs, deployment.table, provider, deployment.config.retention.history, deadline)
+        head = (side.take(deadline) if side else None) or head
         return _outcome(head, changed=head.made_by == run)
 
 
@@ -101,7 +104,8 @@ def _collect(
     deadline: Deadline,
     only_due: bool,
     progress: Callable[[int, int], None],
-) -> None:
+) -> SideTurn:
+    """Collect and commit the prices, and return what is left to read besides."""
     blobs, name = deployment.blobs, head.provider
     if head.entry is None:
         require_heads(deployment, name)
@@ -178,9 +182,13 @@ def _collect(
     carryover.learn(verdict, head.regions)
     if (to_save := carryover.model_dump(mode="json")) != as_loaded:
         head.memory = documents.save(blobs, f"state/collect/{name}", to_save)
+    side = SideTurn(deployment, name, verdict.offers, carryover)
+    if not (for_news or head.failures):
+        side.claim(head, deadline, only_due=only_due)
     _commit(deployment, head, run, writes, verdict.notices, now)
     if last_key and head.memory != last_key:
         blobs.delete(last_key)
+    return side
 
 
 def _commit(
@@ -236,5 +244,5 @@ def _outcome(head: Head, *, changed: bool) -> Outcome:
         first = max(failed.values(), key=lambda region: region.last_tried == region.last_check)
         error = f"{health.name_regions(failed)}: {first.error}"
     unknown = [f"unknown accelerators: {', '.join(head.unknown_gpus)}"] if head.unknown_gpus else []
-    warnings = [*unknown, *head.warnings]
+    warnings = [*unknown, *head.warnings, *warnings_of(head)]
     return Outcome(head.provider, status, head.offers, head.version, changed, error, head.unreachable, warnings)

@@ -20,7 +20,7 @@ from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import File
 from gpuradar.catalog.lineage import Lineage
-from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, decode_index, decode_manifest, encode
+from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, decode_index, decode_manifest, encode, every_file
 from gpuradar.catalog.source import Source
 from gpuradar.catalog.versions import intact, newest_first
 from gpuradar.clock import Deadline
@@ -119,7 +119,7 @@ def in_use(table: Table) -> Iterator[str]:
     """The files of each head, and of the versions that a diff or the table's copy has yet to take in."""
     diffs, copied, compared = read_diffed(table), copied_versions(table), read_compared(table).versions
     for name, head in read_heads(table).items():
-        yield from _paths(head.entry["files"] if head.entry else {})
+        yield from (file["path"] for file in every_file(head.entry))
         diffed = [*(diffs[name, family].version for family in FAMILIES), compared.get(name, head.version)]
         for logged in read_log(table, name, min(version or "" for version in (*diffed, copied.get(name)))):
             yield from _paths(logged.before, logged.files)
@@ -191,7 +191,7 @@ def _unlist(blobs: Blobs, removals: Removals, versions: list[str], first_kept: s
 
 
 def files_of(manifest: Manifest) -> Iterable[str]:
-    return _paths(*(entry["files"] for entry in manifest["providers"].values()))
+    return (file["path"] for entry in manifest["providers"].values() for file in every_file(entry))
 
 
 def _paths(*by_kind: Mapping[str, File]) -> Iterable[str]:

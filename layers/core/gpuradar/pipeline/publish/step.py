@@ -12,7 +12,7 @@ from typing import Any
 from gpuradar.catalog import layout, writer
 from gpuradar.catalog.errors import CatalogError, NewerFormatError
 from gpuradar.catalog.exports import published
-from gpuradar.catalog.manifest import Entry, Manifest
+from gpuradar.catalog.manifest import Entry, Manifest, side_files
 from gpuradar.catalog.privacy import is_private
 from gpuradar.clock import Deadline, is_future, stamp
 from gpuradar.config import stored
@@ -152,7 +152,11 @@ def _attempt(what: str, step: Callable[[], bool | None], manifest: Manifest, fau
 
 
 def _versions(providers: Mapping[str, Entry]) -> dict[str, str]:
-    return {name: entry["version"] for name, entry in providers.items()}
+    """What identifies each entry: the version of its offers, and the dates and checksums of its side files."""
+    return {
+        name: " ".join([entry["version"], *sorted(f["as_of"] + f["sha256"][:8] for f in side_files(entry).values())])
+        for name, entry in providers.items()
+    }
 
 
 def _status(config: Config, heads: Mapping[str, Head], now: datetime) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Finds the manifests and offer files that no version names: those of runs that died, or lost a race.
+"""Finds the manifests, offer files and side files that no version names: those of runs that died, or lost a race.
 
 It looks at one stretch of the versions at a time. An index may have lost versions, so being absent from it proves
 nothing: a file counts only where the manifests on both sides of it follow each other.
@@ -24,6 +24,7 @@ from gpuradar.store.table import Table
 
 STRETCH = 1000  # versions
 MANIFESTS, OFFERS = "catalog/manifests/", ("catalog/offers/", "private/offers/")
+SIDE = tuple(f"catalog/{kind}/" for kind in layout.SIDE_KINDS)
 
 
 class Unpublished(NamedTuple):
@@ -60,7 +61,8 @@ def unpublished(blobs: Blobs, table: Table, start: str, deadline: Deadline) -> U
     for chain in takewhile(lambda _: not deadline.passed(), _chains(links)):
         is_first = chain[0].version == earliest == versions[0]
         found |= _manifests(blobs, chain)
-        found |= _offer_files(blobs, chain, is_first=is_first, is_last=chain[-1].version == versions[-1])
+        for find in (_offer_files, _side_files):
+            found |= find(blobs, chain, is_first=is_first, is_last=chain[-1].version == versions[-1])
     needed.update(*(link.files for link in links))
     return Unpublished(found - needed, "" if links[-1].version == versions[-1] else links[-1].version)
 
@@ -108,6 +110,18 @@ def _offer_files(blobs: Blobs, chain: list[_Link], *, is_first: bool, is_last: b
             low, high = (layout.offers_key(provider, kind, pick(versions), private=private) for pick in (min, max))
             ranges.append((low.rsplit("/", 2)[0] + "/", "" if is_first else low, None if is_last else high))
     return {key for bounds in ranges for key in _between(blobs, *bounds) if _is_offer_file(key)}
+
+
+def _side_files(blobs: Blobs, chain: list[_Link], *, is_first: bool, is_last: bool) -> set[str]:
+    """The same for side files, each of which is named later than the one that it replaces."""
+    named = defaultdict(set)
+    for path in (path for link in chain for path in link.files if path.startswith(SIDE)):
+        named[path.rpartition("/")[0] + "/"].add(path)
+    ranges = [(folder, "" if is_first else min(p), None if is_last else max(p)) for folder, p in named.items()]
+    if is_first and is_last:
+        ranges = [(root, "", None) for root in SIDE]
+    found = (key for bounds in ranges for key in _between(blobs, *bounds))
+    return {key for key in found if key.count("/") == 3 and key.endswith(".csv.gz") and _version_in(key, ".csv.gz")}
 
 
 def _between(blobs: Blobs, prefix: str, after: str, before: str | None) -> Iterator[str]:

@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gpuradar.offers.collection import Collection
+    from gpuradar.offers.interruption import Interruption
     from gpuradar.providers.context import Context
+    from gpuradar.providers.side import SideReading
+    from gpuradar.terms.term import Term
 
 
 def collect(context: Context) -> Collection:
@@ -20,3 +23,15 @@ def glance(context: Context) -> Collection:
     from gpuradar.providers.aws.spot_glance import glance
 
     return glance(context)
+
+
+def terms(context: Context) -> SideReading[Term]:
+    from gpuradar.providers.aws.commitments import read
+
+    return read(context)
+
+
+def interruptions(context: Context) -> SideReading[Interruption]:
+    from gpuradar.providers.aws.advisor import read
+
+    return read(context)
