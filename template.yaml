@@ -307,6 +307,7 @@ Resources:
   GlueTable:
     Type: AWS::Glue::Table
     Condition: HasGlue
+    DependsOn: [GlueTermsTable, GlueInterruptionsTable]  # the state machine waits for this one
     Properties:
       CatalogId: !Ref AWS::AccountId
       DatabaseName: !Ref GlueDatabase
@@ -361,6 +362,75 @@ Resources:
             - {Name: availability, Type: string}
             - {Name: currency, Type: string}
             - {Name: native_price, Type: string}
+
+  GlueTermsTable:
+    Type: AWS::Glue::Table
+    Condition: HasGlue
+    Properties:
+      CatalogId: !Ref AWS::AccountId
+      DatabaseName: !Ref GlueDatabase
+      TableInput:
+        Name: terms
+        TableType: EXTERNAL_TABLE
+        PartitionKeys: [{Name: cloud, Type: string}]
+        Parameters:
+          EXTERNAL: "TRUE"
+          classification: csv
+          skip.header.line.count: "1"
+          projection.enabled: "true"
+          projection.cloud.type: enum
+          projection.cloud.values: !GetAtt Setup.Clouds
+          storage.location.template: !Sub s3://${Bucket}/catalog/terms/${!cloud}/
+        StorageDescriptor:
+          Location: !Sub s3://${Bucket}/catalog/terms/
+          InputFormat: org.apache.hadoop.mapred.TextInputFormat
+          OutputFormat: org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat
+          SerdeInfo:
+            SerializationLibrary: org.apache.hadoop.hive.serde2.OpenCSVSerde
+            Parameters: {separatorChar: ",", quoteChar: '"'}
+          Columns:
+            - {Name: provider, Type: string}
+            - {Name: instance_name, Type: string}
+            - {Name: region, Type: string}
+            - {Name: variant, Type: string}
+            - {Name: purchase, Type: string}
+            - {Name: plan, Type: string}
+            - {Name: hours, Type: bigint}
+            - {Name: hourly, Type: double}
+            - {Name: upfront, Type: double}
+            - {Name: least_hours, Type: string}
+            - {Name: most_hours, Type: string}
+
+  GlueInterruptionsTable:
+    Type: AWS::Glue::Table
+    Condition: HasGlue
+    Properties:
+      CatalogId: !Ref AWS::AccountId
+      DatabaseName: !Ref GlueDatabase
+      TableInput:
+        Name: interruptions
+        TableType: EXTERNAL_TABLE
+        PartitionKeys: [{Name: cloud, Type: string}]
+        Parameters:
+          EXTERNAL: "TRUE"
+          classification: csv
+          skip.header.line.count: "1"
+          projection.enabled: "true"
+          projection.cloud.type: enum
+          projection.cloud.values: !GetAtt Setup.Clouds
+          storage.location.template: !Sub s3://${Bucket}/catalog/interruptions/${!cloud}/
+        StorageDescriptor:
+          Location: !Sub s3://${Bucket}/catalog/interruptions/
+          InputFormat: org.apache.hadoop.mapred.TextInputFormat
+          OutputFormat: org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat
+          SerdeInfo:
+            SerializationLibrary: org.apache.hadoop.hive.serde2.OpenCSVSerde
+            Parameters: {separatorChar: ",", quoteChar: '"'}
+          Columns:
+            - {Name: provider, Type: string}
+            - {Name: instance_name, Type: string}
+            - {Name: region, Type: string}
+            - {Name: band, Type: string}
 
   # Code
 

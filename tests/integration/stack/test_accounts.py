@@ -18,7 +18,7 @@ def test_no_function_is_over_512_mb_until_a_parameter_gives_more():
 
 def test_the_glue_table_stays_unless_it_is_left_out():
     left_out = Resources({}).created.keys() - Resources({"GlueCatalog": "DISABLED"}).created.keys()
-    assert left_out == {"GlueDatabase", "GlueTable"}
+    assert left_out == {"GlueDatabase", "GlueTable", "GlueTermsTable", "GlueInterruptionsTable"}
     assert TEMPLATE["Outputs"]["GlueDatabase"]["Condition"] == RESOURCES["GlueDatabase"]["Condition"]
 
 
