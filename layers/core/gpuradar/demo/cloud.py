@@ -6,7 +6,7 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from gpuradar.demo import aws, azure, lambdalabs
+from gpuradar.demo import aws, aws_side, azure, lambdalabs
 from gpuradar.demo.server import ReceivedRequest, Response, Server
 
 SLACK_WEBHOOK = "https://hooks.slack.com/services/SAMPLE/SAMPLE/SAMPLE"
@@ -19,6 +19,7 @@ class SampleCloud(Server):
         self.slack: list[dict[str, Any]] = []
         super().__init__(
             lambda request: aws.answer(request, self.spot_scale),
+            aws_side.answer,
             lambda request: azure.answer(request, self.spot_scale),
             lambda request: lambdalabs.answer(request, self.stock),
             self._slack,
