@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
@@ -71,6 +72,11 @@ def hardware(offer: Offer) -> str:
     return ", ".join(part for part in parts if part) or "CPU machine"
 
 
+def fabric(offer: Offer) -> str:
+    """InfiniBand 3,200 Gbit/s. Empty for a machine with none that we know of."""
+    return f"{offer.fabric} {offer.fabric_gbit_s:,} Gbit/s" if offer.fabric_gbit_s else offer.fabric or ""
+
+
 def instance(offer: Offer) -> str:
     return name(offer.instance_name) + (f" ({name(offer.variant)})" if offer.variant else "")
 
@@ -102,6 +108,15 @@ def counted(number: int, noun: str) -> str:
 def first_few(names: Sequence[str], most: int) -> str:
     """A list that stops after `most` names: `a, b and 3 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def unbanded(offers: Iterable[Offer]) -> str | None:
+    """A sentence, without its full stop, on spot offers whose band is not known. None if there are none."""
+    clouds = Counter(name(offer.provider) for offer in offers)
+    if not clouds:
+        return None
+    listed = first_few([f"{cloud} {number:,}" for cloud, number in clouds.most_common()], 5)
+    return f"the limit on interruptions leaves out {counted(clouds.total(), 'spot offer')} of unknown band ({listed})"
 
 
 def unplaced(offers: Iterable[Offer]) -> str | None:

@@ -46,6 +46,7 @@ CASES = [
     ({"availability": "unavailable"}, "a100"),
     ({"availability": "unknown"}, "cpu a10 mi300x new"),
     ({"cpu_arch": "arm"}, "cpu"),
+    ({"max_interruption": ">20%"}, ""),
     ({"fabric": "EFA"}, "a100"),
     ({"fabric": ["infiniband", "roce"]}, ""),
     ({"min_fabric_gbit_s": 400}, "a100"),

@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PrivateAttr, model_validator
 
 from gpuradar.inputs import values
 from gpuradar.inputs.spelling import did_you_mean
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.filters import CHOICES, Filter
+from gpuradar.offers.interruption_limit import Bands, read_limit
 from gpuradar.offers.names import stated
 from gpuradar.offers.places import known_location
 from gpuradar.offers.words import parse
@@ -78,9 +79,12 @@ Locations = Annotated[tuple[str, ...], _each(known_location)]
 Count = Annotated[Decimal, BeforeValidator(values.number), Field(ge=0)]
 Size = Annotated[Decimal, BeforeValidator(values.gigabytes), Field(ge=0)]
 Money = Annotated[Decimal, BeforeValidator(values.money), Field(ge=0)]
+Rate = Annotated[float, BeforeValidator(read_limit), PlainSerializer(lambda rate: f"{rate:g}%", when_used="json")]
 
-# An offer moves in and out of these as its price and stock change, so detectors watch it on both sides of them.
-CHANGING = frozenset({"min_price", "max_price", "min_price_per_gpu", "max_price_per_gpu", "availability"})
+# An offer moves in and out of these as its price, stock and band change, so detectors watch it on both sides of them.
+CHANGING = frozenset(
+    {"min_price", "max_price", "min_price_per_gpu", "max_price_per_gpu", "availability", "max_interruption"}
+)
 
 
 class Match(BaseModel):
@@ -124,6 +128,9 @@ class Match(BaseModel):
     max_price: Money | None = None
     min_price_per_gpu: Money | None = None
     max_price_per_gpu: Money | None = None
+    max_interruption: Rate | None = None
+
+    _bands: Bands | None = PrivateAttr(None)
 
     @model_validator(mode="before")
     @classmethod
@@ -135,6 +142,8 @@ class Match(BaseModel):
     @model_validator(mode="after")
     def _ranges_are_not_empty(self) -> Self:
         given = self.given()
+        if self.spot is False and self.max_interruption:
+            raise ValueError("only spot offers have a band for max_interruption, so nothing on demand can match")
         for name, low in given.items():
             if name.startswith("min_") and low > given.get(high := f"max_{name[4:]}", low):
                 raise ValueError(f"{name} ({low}) is above {high} ({given[high]}), so nothing can match")
@@ -151,4 +160,10 @@ class Match(BaseModel):
         return given
 
     def filter(self, without: Collection[str] = ()) -> Filter:
-        return Filter(**self.as_filters(without))
+        return Filter(self._bands, **self.as_filters(without))
+
+    def with_bands(self, bands: Bands) -> Self:
+        """A copy whose filters look up interruption bands there."""
+        bound = self.model_copy()
+        bound._bands = bands
+        return bound

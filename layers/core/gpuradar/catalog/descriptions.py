@@ -6,6 +6,7 @@ from typing import Any
 
 from gpuradar import wording
 from gpuradar.offers import places
+from gpuradar.offers.interruption_limit import ANY_BAND
 from gpuradar.providers.registry import provider_title
 
 _SIDES = {"min": "at least", "max": "at most"}
@@ -36,6 +37,10 @@ def spell(name: str, value: Any) -> str:
     """One filter."""
     if name == "spot":
         return "spot" if value else "on-demand"
+    if name == "max_interruption":
+        return (
+            "with a known band of interruptions" if value == ANY_BAND else f"with interruptions of at most {value:g}%"
+        )
     if isinstance(value, list | tuple):
         return _LEADS.get(name, "") + " or ".join(_value(name.removeprefix("exclude_"), word) for word in value)
     side, _, field = name.partition("_")
@@ -53,7 +58,7 @@ def subject(filters: Mapping[str, Any], noun: str = "") -> str:
     if not parts and "instance_name" in rest:
         parts.append(spell("instance_name", rest.pop("instance_name")).removeprefix(_LEADS["instance_name"]))
     others = sorted(rest, key=lambda name: name != "spot")
-    if noun and not parts and others and others[0] in _LEADS:
+    if noun and not parts and others and others[0] in (*_LEADS, "max_interruption"):
         parts.append(f"{noun} {spell(others[0], rest[others.pop(0)])}")
     return ", ".join(parts + [spell(name, rest[name]) for name in others]) or "any GPU"
 

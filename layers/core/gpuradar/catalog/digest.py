@@ -16,6 +16,7 @@ from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import decode, is_time
 from gpuradar.catalog.series.reader import Series
 from gpuradar.catalog.series.updates import Scope, Update
+from gpuradar.catalog.side.reader import SideFiles
 from gpuradar.catalog.source import Source
 from gpuradar.catalog.versions import with_times, worth_reading
 from gpuradar.offers.best import best_deal, cheapest_per, sets_best_price
@@ -25,7 +26,7 @@ from gpuradar.offers.offer import Offer, unit_price
 MOST_WALKED = 50  # versions that the series lacks. Only stock that came and went between the others is missed.
 
 _CEILINGS = ("max_price", "max_price_per_gpu")
-_CHANGING = (*_CEILINGS, "min_price", "min_price_per_gpu", "availability")
+_CHANGING = (*_CEILINGS, "min_price", "min_price_per_gpu", "availability", "max_interruption")
 
 Model = tuple[str, float, bool]  # the card's name and memory, and whether it is spot
 
@@ -71,8 +72,10 @@ class Summary:
 
 def summarize(source: Source, wanted: Filter, since: datetime, now: datetime) -> Summary:
     """The period from `since` to the latest version. A cloud that was first read in it counts from that reading."""
+    latest = source.latest()
+    wanted = wanted.with_bands(SideFiles(source, latest["providers"]).interruption_of)
     series, watched = Series(source), wanted.without(*_CHANGING)
-    listed = with_times(source, source.latest())
+    listed = with_times(source, latest)
     times = worth_reading(listed, since, lambda name, kind: kind == "gpu" and wanted.covers(name), None)
     first, *later = times
     versions = [first, *filter(series.segment_of, later[:-MOST_WALKED]), *later[-MOST_WALKED:]]

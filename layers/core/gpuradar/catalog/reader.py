@@ -79,15 +79,16 @@ class Catalog:
     def query(self, **filters: Unpack[Filters]) -> list[Offer]:
         """The offers that pass every filter, cheapest first, in a list that is the caller's own.
 
-        With `location`, a warning tells of the offers that were left out because their place is not known.
+        With `location` or `max_interruption`, a warning counts the offers left out as their place or band is unknown.
         """
         wanted = self._filter(filters)
         offers = self.select(wanted)
-        self._warn_of_unplaced(wanted)
+        self._warn_of_unknown(wanted)
         return offers
 
     def select(self, wanted: Filter) -> list[Offer]:
         """The same as `query` without its warnings about the filters, for a caller that tries several."""
+        wanted = wanted.with_bands(self._band_of)
         try:
             offers = self._select(wanted)
         except UnreachableStoreError:
@@ -114,7 +115,7 @@ class Catalog:
         start = new["previous"] if a is None else a
         old = None if start is None else self._find(start)[0]
         before = self._files(old, wanted) if old else []
-        self._warn_of_unplaced(wanted)
+        self._warn_of_unknown(wanted)
         return between(
             self._source, before, self._files(new, wanted), wanted, (old["version"] if old else None, new["version"])
         )
@@ -145,7 +146,7 @@ class Catalog:
         if start and start > end:
             raise InputError(f"the period starts at {stamp(start)}, after its end at {stamp(end)}")
         kinds = KINDS if wanted.asks_for_cpu_machines else ("gpu",)
-        self._warn_of_unplaced(wanted, cpu_machines="cpu" in kinds)
+        self._warn_of_unknown(wanted, cpu_machines="cpu" in kinds)
         # An old manifest may name months that have since been pruned.
         newest = self._source.latest() if until or self.as_of else self.manifest
         entries = with_times(self._source, newest, end)
@@ -203,7 +204,7 @@ class Catalog:
 
     def _filter(self, filters: Filters) -> Filter:
         try:
-            wanted = Filter(**filters)
+            wanted = Filter(self._band_of, **filters)
         except ValueError as error:
             raise InputError(str(error)) from None
         for name, entry in self.manifest["providers"].items() if "provider" in wanted.tests else ():
@@ -212,13 +213,22 @@ class Catalog:
                 self._source.warn(f"{name} is not served over HTTPS, as {why}. Read it from the bucket or the folder.")
         return wanted
 
-    def _warn_of_unplaced(self, wanted: Filter, *, cpu_machines: bool = True) -> None:
+    def _warn_of_unknown(self, wanted: Filter, *, cpu_machines: bool = True) -> None:
         if "location" in wanted.tests:
             from gpuradar.wording import unplaced
 
             anywhere = self.select(wanted.without("location"))
             if note := unplaced(offer for offer in anywhere if cpu_machines or offer.has_accelerator):
                 self._source.warn(note)
+        if "max_interruption" in wanted.tests:
+            from gpuradar.wording import unbanded
+
+            spot = (offer for offer in self.select(wanted.without("max_interruption")) if offer.spot)
+            if note := unbanded(o for o in spot if (cpu_machines or o.has_accelerator) and not self._band_of(o)):
+                self._source.warn(note)
+
+    def _band_of(self, offer: Offer) -> object:
+        return self.side.interruption_of(offer)
 
     def _files(self, manifest: Manifest, wanted: Filter) -> list[File]:
         return [file for files in self._by_provider(manifest, wanted) for file in files]
@@ -258,6 +268,7 @@ class Catalog:
                         f"version {self.version} cannot be read, so this is the cached {manifest['version']}"
                     )
                     self.manifest = manifest
+                    self.__dict__.pop("side", None)
                     return True
         return False
 

@@ -10,6 +10,7 @@ from gpuradar import wording
 from gpuradar.catalog.reader import Catalog
 from gpuradar.inputs.spelling import did_you_mean
 from gpuradar.offers.filters import Filter
+from gpuradar.offers.interruption_limit import ANY_BAND
 from gpuradar.offers.offer import Offer
 
 Search = Callable[[Mapping[str, Any]], list[Offer]]
@@ -29,6 +30,15 @@ def unplaced_note(search: Search, filters: Mapping[str, Any]) -> str | None:
     if not filters.get("location"):
         return None
     return wording.unplaced(search({name: value for name, value in filters.items() if name != "location"}))
+
+
+def unbanded_note(search: Search, filters: Mapping[str, Any]) -> str | None:
+    """What to say of the spot offers that pass all but `max_interruption`, and fail that as their band is not known."""
+    if filters.get("max_interruption") is None:
+        return None
+    known = {offer.identity for offer in search({**filters, "max_interruption": ANY_BAND})}
+    rest = search({**filters, "max_interruption": None})
+    return wording.unbanded(offer for offer in rest if offer.spot and offer.identity not in known)
 
 
 class WhyEmpty:

@@ -9,10 +9,12 @@ from typing import Annotated
 import typer
 
 from gpuradar.alerts.alert import Alert
+from gpuradar.alerts.bands import with_bands
 from gpuradar.alerts.rules import Rule
 from gpuradar.backtest import engine
 from gpuradar.backtest.history_csv import read_history
 from gpuradar.catalog.dating import times_of
+from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
 from gpuradar.catalog.versions import with_times
 from gpuradar.cli.deployments import find_stack, load_config
@@ -41,6 +43,10 @@ def backtest(
     as_json: JsonOption = False,
 ) -> None:
     rules = _rules(store, stack, config)
+    if any(rule.match.max_interruption for rule in rules):
+        bands = Catalog(reader(store, stack), warn=warn).side.interruption_of
+        rules = [with_bands(rule, bands) for rule in rules]
+        warn("max_interruption is judged by the store's present bands, at every time in the past")
     start = moment(since, utcnow()) if since else None
     if history:
         readings = read_history(history)

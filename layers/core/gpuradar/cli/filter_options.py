@@ -21,6 +21,7 @@ from gpuradar.errors import GpuradarError, InputError
 from gpuradar.inputs.spelling import did_you_mean, fold, quoted
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.filters import CHOICES, Filter, Filters
+from gpuradar.offers.interruption_limit import read_limit
 from gpuradar.offers.names import asides_in, stated
 from gpuradar.offers.words import WordError, combine, parse
 from gpuradar.providers.registry import PROVIDERS
@@ -104,7 +105,7 @@ def spell(name: str, value: object) -> str:
         return "--spot" if value else "--on-demand"
     if isinstance(value, list):
         return f"{_LISTS[name][0][0]} {','.join(value)}"
-    return f"--{name.replace('_', '-')} {value:g}"
+    return f"--{name.replace('_', '-')} {value:g}{'%' * (name == 'max_interruption')}"
 
 
 @cache
@@ -121,6 +122,8 @@ def _parameters() -> dict[str, inspect.Parameter]:
         for name, side in ((f"min_{field}", "lowest"), (f"max_{field}", "highest")):
             flag, text = f"--{name.replace('_', '-')}", f"The {side} {noun}."
             found[name] = option(str, flag, panel="Bounds", metavar=unit, help=text)
+    banded = "Only spot offers whose band of interruptions ends at or below this: 5%, 10%, 15% or 20%."
+    found["max_interruption"] = option(str, "--max-interruption", panel="Bounds", metavar="PERCENT", help=banded)
     keyword = inspect.Parameter.KEYWORD_ONLY
     return {name: inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in found.items()}
 
@@ -212,7 +215,13 @@ def _one_of(flag: str, word: str, choices: Iterable[str]) -> str:
 def _bound(name: str, text: str) -> object:
     from gpuradar.inputs import values  # its patterns are slow to compile, and most queries have no bound
 
-    flag, unit = f"--{name.replace('_', '-')}", _BOUNDS[name[4:]][0]
+    flag = f"--{name.replace('_', '-')}"
+    if name == "max_interruption":
+        try:
+            return read_limit(text)
+        except ValueError as error:
+            raise InputError(f"{flag}: {error}") from None
+    unit = _BOUNDS[name[4:]][0]
     if name.endswith("gpu_count") and (share := re.fullmatch(r"(\d\d?)/([1-9]\d?)", text)):
         return int(share[1]) / int(share[2])
     read: Any = {"USD": values.money, "GB": values.gigabytes}.get(unit, values.number)

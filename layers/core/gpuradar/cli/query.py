@@ -5,29 +5,29 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from gpuradar import wording
-from gpuradar.catalog import rows
-from gpuradar.catalog.exports.tables import table_parts
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.region_notes import region_notes
 from gpuradar.catalog.search import Search, WhyEmpty
+from gpuradar.cli.discounts import open_discounts
 from gpuradar.cli.filter_options import VersionOption, open_catalog, spell, with_filters
-from gpuradar.cli.options import JsonOption, StackOption, StoreOption
-from gpuradar.cli.output import note, print_json_list, print_table
-from gpuradar.clock import stamp, utcnow
+from gpuradar.cli.listing import OFFER_COLUMNS, WHERE, Listing, describe, per_gpu
+from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
+from gpuradar.cli.output import note, print_json_list
 from gpuradar.errors import InputError
 from gpuradar.offers import best
 from gpuradar.offers.filters import ON_PLACE, Filter, Filters
-from gpuradar.offers.offer import FACTS, Offer
-from gpuradar.wording import span
+from gpuradar.offers.offer import Offer
+from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
+
+__all__ = ["OFFER_COLUMNS", "WHERE", "describe", "per_gpu", "query", "why_empty"]
 
 TABLE_ROWS = 20
-OFFER_COLUMNS = ("PROVIDER", "INSTANCE", "PLACE", "MARKET", "HARDWARE")
-WHERE = OFFER_COLUMNS[:3]  # on a line of their own in a narrow terminal
 
 _NOT_ABOUT_THE_MACHINE = {*ON_PLACE, "zone", "spot", "availability", "allowed_flags"}
 
@@ -56,6 +56,7 @@ class Sort(StrEnum):
             raise InputError(f"--sort takes {', '.join(cls)}, not {word!r}") from None
 
 
+_SORT_HELP = f"Lowest first, by {', '.join(Sort)}. TFLOPS are the makers' peak figures."
 _OTHER_NAMES = {
     "gpu-name": Sort.GPU,
     "tflops": Sort.PEAK_TFLOPS,
@@ -80,7 +81,7 @@ _GROUPS: dict[Group, Callable[[Offer], object]] = {
 @with_filters()
 def query(
     filters: Filters,
-    sort: Annotated[str | None, typer.Option(help="Lowest first.", show_default="price", metavar="FIELD")] = None,
+    sort: Annotated[str | None, typer.Option(help=_SORT_HELP, show_default="price", metavar="FIELD")] = None,
     reverse: Annotated[bool, typer.Option("--reverse", help="Highest first.")] = False,
     cheapest_per: Annotated[Group | None, typer.Option(help="Only the lowest price per GPU of each.")] = None,
     limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="At most this many offers.")] = None,
@@ -88,17 +89,18 @@ def query(
     version: VersionOption = None,
     store: StoreOption = None,
     stack: StackOption = None,
+    config: ConfigOption = None,
     as_json: JsonOption = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print every match as CSV.")] = False,
 ) -> None:
     if as_json and as_csv:
         raise InputError("give --json or --csv, not both")
     order = Sort.named(sort) if sort else Sort.PRICE
-    catalog = open_catalog(store, stack, version)
-    offers = catalog.query(**filters)
+    catalog, discounts = open_catalog(store, stack, version), open_discounts(store, stack, config)
+    offers = discounts.select(lambda asked: catalog.query(**asked), filters)
     if not offers:
-        note(why_empty(catalog, filters))
-    for text in region_notes(_search(catalog), filters):
+        note(why_empty(catalog, filters, discounts))
+    for text in region_notes(_search(catalog, discounts), filters):
         note(f"Note that {text}.")
     if cheapest_per:  # CPU machines would win every group
         gpus = [offer for offer in offers if offer.has_accelerator]
@@ -106,26 +108,19 @@ def query(
     if sort or reverse:
         offers = _sorted(offers, order, reverse)
 
+    listing = Listing(catalog, discounts)
     if as_json:
-        print_json_list(offer.to_json() | {"checked_at": catalog.checked_at(offer)} for offer in offers[:limit])
+        print_json_list(map(listing.json, offers[:limit]))
     elif as_csv:
-        _print_csv(catalog, offers[:limit])
+        listing.print_csv(offers[:limit])
     elif offers:
         gpus_first = not sort and filters.keys() <= _NOT_ABOUT_THE_MACHINE
-        _print_table(catalog, offers, limit or (None if every or cheapest_per else TABLE_ROWS), gpus_first)
+        tflops = any("tflops" in name for name in (order, *filters))
+        _print_table(listing, offers, limit or (None if every or cheapest_per else TABLE_ROWS), gpus_first, tflops)
     sys.stdout.flush()  # here, a closed pipe ends the command quietly; at exit it would not
 
 
-def describe(offer: Offer) -> tuple[str, ...]:
-    """The cells under OFFER_COLUMNS."""
-    return offer.provider, wording.instance(offer), wording.place(offer), offer.market, wording.hardware(offer)
-
-
-def per_gpu(offer: Offer) -> str:
-    return wording.money(offer.price_per_gpu) if offer.price_per_gpu else ""
-
-
-def why_empty(catalog: Catalog, filters: Filters) -> str:
+def why_empty(catalog: Catalog, filters: Filters, discounts: Discounts = NO_DISCOUNTS) -> str:
     """A message that says which options left the result empty."""
     given: dict[str, Any] = dict(filters)
     if not given or not catalog.providers:
@@ -134,7 +129,7 @@ def why_empty(catalog: Catalog, filters: Filters) -> str:
         asked = spell("provider", given["provider"])
         return f"No offers: {asked} matches none. The catalog has: {', '.join(catalog.providers)}."
 
-    why, said = WhyEmpty(_search(catalog), given), {name: spell(name, given[name]) for name in given}
+    why, said = WhyEmpty(_search(catalog, discounts), given), {name: spell(name, given[name]) for name in given}
     if why.hopeless:
         return f"No offers: {said[why.hopeless[0]]} matches none.{why.nearest(why.hopeless[0], why.passing())}"
     lines = [
@@ -147,8 +142,8 @@ def why_empty(catalog: Catalog, filters: Filters) -> str:
     return f"No offers: {last} leaves none of those that pass {' '.join(before)}."
 
 
-def _search(catalog: Catalog) -> Search:
-    return lambda filters: catalog.select(Filter(**filters))
+def _search(catalog: Catalog, discounts: Discounts) -> Search:
+    return partial(discounts.select, lambda filters: catalog.select(Filter(**filters)))
 
 
 def _sorted(offers: list[Offer], sort: Sort, reverse: bool) -> list[Offer]:
@@ -159,32 +154,15 @@ def _sorted(offers: list[Offer], sort: Sort, reverse: bool) -> list[Offer]:
     return known + [offer for offer in offers if getattr(offer, field) is None]
 
 
-def _print_csv(catalog: Catalog, offers: list[Offer]) -> None:
-    lines = (
-        [*rows.cells(offer), stamp(catalog.checked_at(offer)), *(rows.cell(getattr(offer, name)) for name in FACTS)]
-        for offer in offers
-    )
-    sys.stdout.flush()
-    sys.stdout.buffer.writelines(table_parts((*rows.COLUMNS, "checked_at", *FACTS), lines))
-
-
-def _print_table(catalog: Catalog, offers: list[Offer], limit: int | None, gpus_first: bool) -> None:
+def _print_table(listing: Listing, offers: list[Offer], limit: int | None, gpus_first: bool, tflops: bool) -> None:
     ordered = sorted(offers, key=lambda offer: not offer.has_accelerator) if gpus_first else offers
-    shown, now = ordered[:limit], min(catalog.as_of or utcnow(), utcnow())
-    rows = (
-        (
-            *describe(o),
-            wording.money(o.price),
-            per_gpu(o),
-            wording.STOCK.get(o.availability, "-"),
-            span(now - catalog.checked_at(o)),
-        )
-        for o in shown
-    )
-    print_table((*OFFER_COLUMNS, "$/H", "$/GPU/H", "STOCK", "AGE"), rows, ("$/H", "$/GPU/H", "AGE"), WHERE)
+    shown = ordered[:limit]
+    legend = listing.print_table(shown, tflops=tflops)
     sys.stdout.flush()
     parts = [f"{len(shown):,} of {wording.counted(len(offers), 'offer')}"]
     parts += ["GPUs first"] if ordered != offers else []
-    parts += [f"version {catalog.version}"]
-    parts += [f"ages as of {wording.moment(now)}"] if catalog.as_of else []
+    parts += [f"version {listing.catalog.version}"]
+    parts += [f"ages as of {wording.moment(listing.now)}"] if listing.catalog.as_of else []
     note(", ".join(parts) + (". --all shows the rest." if len(shown) < len(offers) and limit == TABLE_ROWS else ""))
+    for line in legend:
+        note(line)

@@ -7,12 +7,13 @@ from decimal import Decimal
 from typing import Any
 
 from gpuradar import wording
+from gpuradar.alerts.bands import with_bands
 from gpuradar.alerts.match import CHANGING
 from gpuradar.alerts.rules import MARKET_KINDS, Rule
 from gpuradar.catalog.privacy import is_private
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.region_notes import region_notes
-from gpuradar.catalog.search import Search, WhyEmpty, gpus_unless_asked, unplaced_note
+from gpuradar.catalog.search import Search, WhyEmpty, gpus_unless_asked, unbanded_note, unplaced_note
 from gpuradar.config.model import Config
 from gpuradar.offers import places
 from gpuradar.offers.best import sets_best_price
@@ -47,7 +48,9 @@ def coverage(rule: Rule, config: Config, catalog: Catalog, *, public: bool = Fal
     notes = [*region_notes(search, filters), *filter(None, [unplaced_note(search, filters)])]
     if not offers:
         return Coverage(0, {}, 0, f"it matches no offer: {_blame(search, filters, 'offer')}", notes)
-    clouds, within = Counter(offer.provider for offer in offers), rule.matches.select(offers)
+    clouds = Counter(offer.provider for offer in offers)
+    within = with_bands(rule, catalog.side.interruption_of).matches.select(offers)
+    notes += filter(None, [unbanded_note(search, {**filters, "max_interruption": rule.match.max_interruption})])
     notes += _idle_names(search, filters, "offer")
     if rule.when in MARKET_KINDS:
         within = list(filter(sets_best_price, within))

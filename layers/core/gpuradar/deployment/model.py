@@ -11,10 +11,12 @@ from pathlib import Path
 
 from gpuradar import endpoint
 from gpuradar.alerts.alert import Alert
+from gpuradar.alerts.bands import with_bands
 from gpuradar.alerts.rules import Rule
 from gpuradar.clock import utcnow
 from gpuradar.config.model import Config
 from gpuradar.config.quiet import quiet_for
+from gpuradar.deployment.bands import current_bands
 from gpuradar.deployment.secrets import EnvironmentSecrets, Secrets
 from gpuradar.state import watches
 from gpuradar.state.outbox import Outbox
@@ -48,7 +50,8 @@ class Deployment:
 
     def rules(self) -> list[Rule]:
         """The configuration's rules, and then the watches'."""
-        return [*self.config.rules, *watches.rules(self.table)]
+        bands = current_bands(self.blobs, self.table)
+        return [with_bands(rule, bands) for rule in (*self.config.rules, *watches.rules(self.table))]
 
     def providers_on(self) -> list[str]:
         return self.config.providers_on(self.secrets.names())

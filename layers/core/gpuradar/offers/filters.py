@@ -55,6 +55,7 @@ class Filters(TypedDict, total=False):
     max_price: Number
     min_price_per_gpu: Number
     max_price_per_gpu: Number
+    max_interruption: str | Number  # a percentage or a band; only spot offers have one
     allowed_flags: Container[str] | None  # dstack's: an offer with any other flag is left out
 
 
@@ -74,15 +75,18 @@ _PLAIN_MACHINE = Offer("", "", "", Decimal(1))
 
 
 class Filter:
-    """All the given filters at once. One that is None is not applied; a value that is unknown passes no bound."""
+    """All the given filters at once. One that is None is not applied; a value that is unknown passes no bound.
 
-    def __init__(self, **filters: Unpack[Filters]) -> None:
+    `bands` gives a spot offer's Interruption, for `max_interruption`.
+    """
+
+    def __init__(self, bands: Callable[[Offer], Any] | None = None, /, **filters: Unpack[Filters]) -> None:
         if unknown := sorted(filters.keys() - _ALL):
             raise TypeError(f"unknown filter {unknown[0]!r}; the filters are {', '.join(_ALL)}")
         given: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
         given |= {name: _words(name, value) for name, value in given.items() if name in _ON_WORDS}
-        self.tests = {name: _test(name, given[name]) for name in _ALL if name in given}
-        self._given = given
+        self.tests = {name: _test(name, given[name], bands) for name in _ALL if name in given}
+        self._given, self._bands = given, bands
         if given.get("min_gpu_count") == 0:  # as in gpuhunt: "this GPU, or none at all"
             for name in filter(_is_about_the_card, self.tests):
                 self.tests[name] = _or_no_card(self.tests[name])
@@ -121,7 +125,10 @@ class Filter:
         return {_card(word)[0] for word in self._given["gpu_name"]} if "gpu_name" in self._given else None
 
     def without(self, *names: str) -> "Filter":
-        return Filter(**{name: value for name, value in self._given.items() if name not in names})
+        return Filter(self._bands, **{name: value for name, value in self._given.items() if name not in names})
+
+    def with_bands(self, bands: Callable[[Offer], Any]) -> "Filter":
+        return Filter(bands, **self._given) if "max_interruption" in self._given else self
 
 
 def passing(tests: Iterable[Test], offers: Iterable[Offer]) -> list[Offer]:
@@ -131,7 +138,7 @@ def passing(tests: Iterable[Test], offers: Iterable[Offer]) -> list[Offer]:
 
 
 _CARD_SUFFIXES = ("gpu_name", "gpu_vendor", "gpu_form", "gpu_count", "gpu_memory", "compute_capability", "tflops")
-_GPU_SUFFIXES = (*_CARD_SUFFIXES, "price_per_gpu", "fabric", "fabric_gbit_s")
+_GPU_SUFFIXES = (*_CARD_SUFFIXES, "price_per_gpu", "fabric", "fabric_gbit_s", "interruption")
 
 
 def _is_about_the_card(name: str) -> bool:
@@ -149,7 +156,11 @@ def _words(name: str, value: Any) -> list[str]:
     return words
 
 
-def _test(name: str, value: Any) -> Test:
+def _test(name: str, value: Any, bands: Callable[[Offer], Any] | None = None) -> Test:
+    if name == "max_interruption":
+        from gpuradar.offers.interruption_limit import within
+
+        return within(value, bands)
     if name.startswith(("min_", "max_")):
         return _bound(name, value)
     if name.startswith("exclude_"):

@@ -12,12 +12,21 @@ LONGEST_NAME = 5  # in words: RTX PRO 6000 Blackwell Server
 _SPACED = re.compile(r"\b(on(?= demand\b)|in(?= stock\b)|sold(?= out\b)|\d{1,3}(?= gi?b\b)) ", re.IGNORECASE)
 _TIMES = re.compile(r"(?<![^\s,])(\d{1,3}) ?\* ?(?=[a-z])", re.IGNORECASE)  # no region starts with a number
 _HOW_MANY = re.compile(r"(\d{1,3}(?:\.\d+)?(?:/[1-9]\d?)?\+?)(-?gpus?)?")  # 4090 is a model
+_RATE = r"(?:interruption|eviction|preemption)s?(?:[ -](?:rate|band))?"
+_AT_MOST = r"(?:(?:under|below|at most|up to) |<=? ?)"
+_PERCENT = r"(?:\d{1,2}-)?\d{1,3}(?:\.\d+)?"
+_RATE_LIMIT = re.compile(
+    rf"(?<![^\s,])(?:(?:max[ _-])?{_RATE}(?:[: ]? ?{_AT_MOST}|: ?| (?=[\d.-]+ ?%))({_PERCENT})(?: ?%)?"
+    rf"|{_AT_MOST}({_PERCENT}) ?% {_RATE})(?![^\s,])",
+    re.IGNORECASE,
+)
 _PLACE_LABELS = ("not:", "location:")
 
 
 def split(text: str) -> list[str]:
     """The words, which spaces and commas divide."""
     text = _TIMES.sub(r"\1 x ", _SPACED.sub(r"\1", " ".join(text.replace("\u00d7", "x").split())))
+    text = joined_rate_limits(text)
     words: list[str] = []
     for word in re.sub(r"[<>]=?", r" \g<0> ", text).split():
         if words and words[-1].lower() in LIMITS:  # under 2,50
@@ -29,6 +38,11 @@ def split(text: str) -> list[str]:
         else:
             words += filter(None, word.split(","))
     return words
+
+
+def joined_rate_limits(text: str) -> str:
+    """The text with `interruptions under 10%` or `<10% evictions` as one word, `interruption:10`."""
+    return _RATE_LIMIT.sub(r"interruption:\1\2", text)
 
 
 def take_count(rest: list[str]) -> str | None:

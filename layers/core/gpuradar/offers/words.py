@@ -10,6 +10,7 @@ from typing import Any, cast
 from gpuradar.offers import phrases, places
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.filters import Filters
+from gpuradar.offers.interruption_limit import read_limit
 from gpuradar.offers.names import asides_in, count_in, stated
 
 EXAMPLES = "a100, A100:8, a100-80gb, 80GB, spot, on-demand, in-stock, us, europe, aws, not:china, under 2.50"
@@ -38,6 +39,8 @@ _DOUBTFUL_CODES = {
     *("la", "me", "ml", "my", "na", "no", "sa", "so", "to", "va"),
 }
 _LABELS = {"provider": "provider", "region": "region", "zone": "zone", "instance": "instance_name", "raw": "gpu_name"}
+
+_RATE_ADVICE = "For a limit on a spot offer's band, write: interruption under 10%."
 
 _NUMBER = r"\d{1,6}(?:\.\d+)?(?:/[1-9]\d?)?"
 _RANGE = re.compile(rf"({_NUMBER})(\+|\.\.)?|({_NUMBER})?(?:\.\.|(?<=\d)-)({_NUMBER})")
@@ -78,6 +81,8 @@ def combine(*parts: Filters) -> Filters:
             if name == "spot":
                 raise WordError("Give spot or on-demand, or neither for both.")
             raise WordError(f"{name} is given twice, as {merged[name]:g} and as {value:g}.")
+    if merged.get("spot") is False and "max_interruption" in merged:
+        raise WordError("Only spot offers have a band of interruptions, so nothing on demand can match.")
     for name, low in merged.items():
         if name.startswith("min_") and low > merged.get(high := f"max_{name[4:]}", low):
             raise WordError(f"{name} ({low}) is above {high} ({merged[high]}), so nothing can match.")
@@ -120,6 +125,13 @@ def _location(word: str) -> Mapping[str, Any] | None:
         also = " To leave something out, write not:aws." if word.lower() == "no" else ""
         raise WordError(f"{word!r} is not clear here. For {name}, write {name.lower()} or location:{word}.{also}")
     return {"location": [place]} if place else None
+
+
+def _interruption(value: str) -> Mapping[str, Any]:
+    try:
+        return {"max_interruption": read_limit(value)}
+    except ValueError as error:
+        raise WordError(f"That is no filter: {error}.") from None
 
 
 def _about_aside(word: str) -> str:
@@ -180,7 +192,8 @@ class _Reading:
     def _price(self, word: str, side: str, amount: str) -> None:
         found = _PRICE.fullmatch(amount.lower())
         if found is None:
-            raise WordError(f"{word!r} takes US dollars per GPU and hour, as in: {word} 2.50.")
+            also = f" {_RATE_ADVICE}" if amount.endswith("%") else ""
+            raise WordError(f"{word!r} takes US dollars per GPU and hour, as in: {word} 2.50.{also}")
         self._parts.append({f"{side}_price_per_gpu": Decimal(found[1].replace(",", "."))})
 
     def _phrase(self, word: str) -> Mapping[str, Any]:
@@ -214,6 +227,8 @@ class _Reading:
         label, _, value = word.partition(":")
         if value and label.lower() in _LABELS:
             return {_LABELS[label.lower()]: [value]}
+        if value and label.lower() == "interruption":
+            return _interruption(value)
         if count := _COUNT.fullmatch(low):
             return _range(count[1] or count[2], "gpu_count")
         return _memory(low)
@@ -258,6 +273,8 @@ class _Reading:
         name = word.partition(":")[0]
         if asides_in(name) == [name.lower()]:
             return _about_aside(name.lower())
+        if name.lower().startswith(("interruption", "eviction", "preemption")):
+            return f"{name[:60]!r} is no filter by itself. {_RATE_ADVICE}"
         if name.lower() in ("except", "without", "exclude", "excluding"):
             return f"{name!r} is no filter. To leave something out, write not:china or not:aws."
         card = stated(re.sub(r"(?i)[ _-]\d+ ?gi?b?$", "", name))

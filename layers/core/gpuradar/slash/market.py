@@ -12,7 +12,7 @@ from gpuradar.catalog import descriptions, layout
 from gpuradar.catalog.privacy import public
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.region_notes import region_notes
-from gpuradar.catalog.search import Search, WhyEmpty, gpus_unless_asked, unplaced_note
+from gpuradar.catalog.search import Search, WhyEmpty, gpus_unless_asked, unbanded_note, unplaced_note
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
 from gpuradar.offers.best import best_deal
@@ -92,8 +92,8 @@ class Market:
 
 
 def place_notes(search: Search, filters: Mapping[str, Any]) -> list[str]:
-    """What the filters on place leave out, or take in, that the asker may not expect."""
-    notes = [*region_notes(search, filters), unplaced_note(search, filters)]
+    """What the filters on place and band leave out, or take in, that the asker may not expect."""
+    notes = [*region_notes(search, filters), unplaced_note(search, filters), unbanded_note(search, filters)]
     return [f"Note that {note}." for note in notes if note]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gpuradar.alerts.bands import with_bands
 from gpuradar.alerts.match import CHANGING
 from gpuradar.alerts.rules import MARKET_KINDS, WATCH_PREFIX
 from gpuradar.catalog.privacy import is_private
@@ -16,6 +17,7 @@ from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
 from gpuradar.offers.best import sets_best_price
 from gpuradar.offers.names import stated
+from gpuradar.offers.phrases import joined_rate_limits
 from gpuradar.providers.registry import provider_title
 from gpuradar.slash.market import Market, NotUnderstoodError, place_notes, why_empty
 from gpuradar.slash.request import Command
@@ -37,7 +39,7 @@ _NEW = _words(r"new(?: offers?)?")
 
 
 def rule_for(market: Market, command: Command, words: str) -> WatchRule:
-    words, best = _BEST.subn("", words)
+    words, best = _BEST.subn("", joined_rate_limits(words))
     words = _CROSSING.sub("", words)  # "drops below 2" names a level, not a fall
     shares = _SHARE.findall(words)
     words, drops = _DROP.subn("", _SHARE.sub("", words))
@@ -103,8 +105,8 @@ def prospects(deployment: Deployment, market: Market, rule: WatchRule) -> list[s
     if market.catalog is None:
         guess = coverage_by_table(rule, config, keys)
         return notes + [f"Note that {note}." for note in (guess.problem, *guess.notes) if note]
-    lasting = rule.match.as_filters(without=CHANGING)
-    notes += place_notes(market.search_public, lasting)
+    rule, lasting = with_bands(rule, market.catalog.side.interruption_of), rule.match.as_filters(without=CHANGING)
+    notes += place_notes(market.search_public, {**lasting, "max_interruption": rule.match.max_interruption})
     if rule.when == "new_offer":
         return notes
     offers = market.search_public(lasting)

@@ -18,7 +18,7 @@ from gpuradar.torchx.resource import NamedResource, UnusableError, resource_for,
 
 # The clouds whose Kubernetes nodes carry the catalog's instance name as their instance-type label.
 CLOUDS = ("aws", "azure", "gcp")
-_ABOUT_THE_SALE = ("region", "location", "zone", "spot", "availability", "price", "price_per_gpu", "flags")
+_ABOUT_THE_SALE = ("region", "location", "zone", "spot", "availability", "price", "per_gpu", "flags", "interruption")
 
 
 class NoResourceError(GpuradarError, LookupError):

@@ -1,0 +1,16 @@
+"""Gives a rule that limits interruptions the bands to judge by. Without them it matches nothing."""
+
+from typing import TypeVar
+
+from gpuradar.alerts.rules import Rule
+from gpuradar.offers.interruption_limit import Bands
+
+AnyRule = TypeVar("AnyRule", bound=Rule)
+
+
+def with_bands(rule: AnyRule, bands: Bands) -> AnyRule:
+    if rule.match.max_interruption is None:
+        return rule
+    bound = rule.model_copy(update={"match": rule.match.with_bands(bands)})
+    bound.__dict__.pop("matches", None)  # a copy keeps what the original had cached
+    return bound
