@@ -68,5 +68,5 @@ def _from_billing(hardware: Hardware, zones: Collection[str], spot: bool, listin
     for row in listings.skus():
         with suppress(ValueError, ArithmeticError):  # the part then has no rate, and the machine no price
             rates.add(row)
-    totals = {zone: shape.price(rates, region_of(zone), spot) for zone in zones}
+    totals = {zone: shape.price(rates.table, region_of(zone), spot) for zone in zones}
     return {zone: Price(total, "billing API", utcnow()) for zone, total in totals.items() if total}

@@ -40,6 +40,8 @@ class Context:
     fresh: frozenset[str] = frozenset()  # regions that are not due
     watched: Sequence[Offer] = ()  # in a glance: the stored offers that rules watch
 
+    scratch: dict[str, Any] = field(default_factory=dict)  # what `collect` leaves for `terms`; never stored
+
     progress: Callable[[int, int], None] = lambda done, total: None
 
     def wants(self, region: str) -> bool:

@@ -11,17 +11,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from functools import partial
-from itertools import product
-from typing import Any
+from itertools import chain, product
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection, Reading
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
-from gpuradar.providers.errors import ProviderError, advising
-from gpuradar.providers.replies import read_rows, value_at
+from gpuradar.providers.errors import ProviderError, StatusError, advising
+from gpuradar.providers.plans import UNIT_HOURS, believable, left_out, on_demand
+from gpuradar.providers.replies import envelope, read_rows, readable, value_at
+from gpuradar.providers.side import SideReading
+from gpuradar.terms.term import MONTH_HOURS, YEAR_HOURS, Term
 
 NAME = "runpod"
 URL = "https://api.runpod.io/v2/catalog/gpus"
@@ -29,7 +32,16 @@ VARIABLE = "RUNPOD_API_KEY"
 TIERS = ("secure", "community")
 COUNTS = (1, 2, 4, 8)
 UNSET_PRICE = Decimal("0.5")  # what RunPod shows until a type is given a price
+GRAPHQL = "https://api.runpod.io/graphql"
+PLAN_HOURS = {
+    "oneWeekPrice": UNIT_HOURS["week"],
+    "oneMonthPrice": MONTH_HOURS,
+    "threeMonthPrice": 3 * MONTH_HOURS,
+    "sixMonthPrice": 6 * MONTH_HOURS,
+    "oneYearPrice": YEAR_HOURS,
+}
 
+_PLAN_PRICE: TypeAdapter[Decimal | None] = TypeAdapter(Decimal | None)
 _STOCK: dict[str | None, Availability] = {
     "NONE": "unavailable",
     "LOW": "available",
@@ -68,6 +80,18 @@ class _Row(BaseModel):
     centres: list[_DataCentre] | None = Field(None, alias="dataCenters")
 
 
+class _GpuType(BaseModel):
+    id: str
+
+
+class _Outcome(BaseModel):
+    errors: list[Any] | None = None
+
+
+class _UnknownFieldError(ProviderError):
+    """GraphQL refused the query, as it does when one field is not in its schema."""
+
+
 def collect(context: Context) -> Collection:
     return _read(context, ((question, _rows(context, question)) for question in product(TIERS, COUNTS)))
 
@@ -78,6 +102,45 @@ def glance(context: Context) -> Collection:
     questions = [(tier, count) for tier, count in product(TIERS, COUNTS) if (tier, str(count)) in watched]
     with ThreadPoolExecutor(len(TIERS) * len(COUNTS)) as pool:
         return _read(context, zip(questions, pool.map(partial(_rows, context), questions), strict=True))
+
+
+def terms(context: Context) -> SideReading[Term]:
+    """Savings plans: prepaid, in the secure tier, and priced for one GPU. Only the GraphQL API has them."""
+    pods: dict[str, list[Offer]] = defaultdict(list)  # by GPU type
+    for offer in on_demand(context.previous):
+        if offer.variant == "secure":
+            pods[offer.instance_name.partition("x ")[2]].append(offer)
+    if not pods:
+        return SideReading()
+    try:
+        rows = _plan_rows(context, PLAN_HOURS)
+    except _UnknownFieldError:  # the one field that few clients ask for
+        rows = _plan_rows(context, [field for field in PLAN_HOURS if field != "oneYearPrice"])
+    found, faults = readable(rows, lambda row: list(_plans_of(row, pods)))
+    return SideReading(
+        list(chain(*found)), warnings=left_out("GPU types' savings plans", sum(map(bool, found)), faults)
+    )
+
+
+def _plan_rows(context: Context, fields: Iterable[str]) -> list[Any]:
+    try:
+        reply = context.http.post(GRAPHQL, {"query": f"query {{ gpuTypes {{ id {' '.join(fields)} }} }}"})
+    except StatusError as error:
+        raise (_UnknownFieldError(str(error)) if error.status == 400 else error) from None
+    if envelope(_Outcome, reply).errors:  # a field that failed is null, which would read as not sold
+        raise _UnknownFieldError(f"{reply.where} answered with an error")
+    rows: list[Any] = value_at(reply, "data", "gpuTypes", kind=Annotated[list[Any], Field(min_length=1)])
+    return rows
+
+
+def _plans_of(row: Any, pods: Mapping[str, list[Offer]]) -> Iterator[Term]:
+    for offer in pods.get(_GpuType.model_validate(row).id, ()):
+        count = int(offer.instance_name.partition("x ")[0])
+        for field, hours in PLAN_HOURS.items():
+            if price := _PLAN_PRICE.validate_python(row.get(field)):
+                hourly = believable(price * count, offer.price)
+                term = Term(NAME, offer.instance_name, offer.region, "savings-plan", hours, hourly)
+                yield term._replace(variant=offer.variant, upfront=hourly * hours)
 
 
 def _rows(context: Context, question: _Question) -> list[Any]:

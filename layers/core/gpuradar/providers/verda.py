@@ -16,12 +16,16 @@ from gpuradar.offers.collection import UNKNOWN_REGION, Collection
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context, bearer_header
-from gpuradar.providers.errors import ProviderError, advising
+from gpuradar.providers.errors import ProviderError, StatusError, advising
 from gpuradar.providers.exchange import Rate, usd_rate
-from gpuradar.providers.replies import envelope, read_rows, value_at
+from gpuradar.providers.plans import believable, left_out, on_demand, period_hours
+from gpuradar.providers.replies import envelope, read_rows, readable, value_at
+from gpuradar.providers.side import SideReading
+from gpuradar.terms.term import Term
 
 NAME = "verda"
 API = "https://api.verda.com/v1"
+PERIODS = f"{API}/long-term/periods/instances"
 CLIENT_ID, CLIENT_SECRET = "VERDA_CLIENT_ID", "VERDA_CLIENT_SECRET"
 
 _CONFIDENTIAL = re.compile(r" CC\b")  # a mode of the same card, which the type's name keeps apart
@@ -71,6 +75,13 @@ class _Type(_Prices):
     gpu_memory: _Gigabytes | None = None  # of all cards
 
 
+class _Period(BaseModel):
+    is_enabled: bool
+    unit_name: str
+    unit_value: Decimal
+    discount_percentage: Decimal
+
+
 Stock = Mapping[str, set[str]]  # by type, the locations that have it now
 
 
@@ -95,6 +106,36 @@ def collect(context: Context) -> Collection:
     reading.memo = seen
     warnings += [warning for rate in rates.values() for warning in rate.warnings]
     return Collection.whole(reading, *warnings)
+
+
+def terms(context: Context) -> SideReading[Term]:
+    """Long-term contracts: one discount for each period, off the on-demand price of every type."""
+    offers = on_demand(context.previous)
+    if not offers:
+        return SideReading()
+    try:
+        reply = context.http.get(PERIODS)
+    except StatusError as error:  # only other clients say that it needs no token
+        if error.status != 401 or not context.secret(CLIENT_SECRET):
+            raise
+        reply = context.http.get(PERIODS, headers=bearer_header(_log_in(context)))
+    periods, faults = readable(envelope(RootModel[list[Any]], reply).root, _period)
+    shares = dict(sorted(filter(None, periods)))  # of two for one length, the dearer
+    rows = [
+        Term(NAME, offer.instance_name, offer.region, "reserved", hours, offer.price * share, "long-term")
+        for offer in offers
+        for hours, share in shares.items()
+    ]
+    return SideReading(rows, warnings=left_out("long-term periods", len(shares), faults))
+
+
+def _period(row: Any) -> tuple[int, Decimal] | None:
+    """Its hours and the share of the on-demand price that is paid, or None if it is not sold."""
+    if isinstance(row, dict) and row.get("is_enabled") is False:
+        return None
+    period = _Period.model_validate(row)
+    share = believable(1 - period.discount_percentage / 100, Decimal(1))
+    return (period_hours(period.unit_value, period.unit_name), share) if period.is_enabled else None
 
 
 def _read_stock(context: Context) -> tuple[dict[bool, Stock], list[str]]:

@@ -12,7 +12,11 @@ YEAR_HOURS = 12 * MONTH_HOURS
 
 
 class Term(NamedTuple):
-    """One machine's price under one plan. It belongs to the on-demand offers of that machine, region and variant."""
+    """One machine's price under one plan.
+
+    It belongs to the on-demand offers of that machine, region and variant, or to the spot offers of a machine that is
+    not sold on demand, such as GCP's A3 Ultra.
+    """
 
     provider: str
     instance_name: str

@@ -2,5 +2,7 @@
 
 from gpuradar.providers.azure.by_size import glance
 from gpuradar.providers.azure.collector import collect
+from gpuradar.providers.azure.commitments import terms
+from gpuradar.providers.azure.evictions import interruptions
 
-__all__ = ["collect", "glance"]
+__all__ = ["collect", "glance", "interruptions", "terms"]

@@ -14,13 +14,10 @@ NAMES_IN_A_FILTER = 12  # so that a URL stays short
 
 def glance(context: Context) -> Collection:
     names, regions = sorted({o.instance_name for o in context.watched}), sorted({o.region for o in context.watched})
-    where = f" and {_any('armRegionName', regions)}" if len(regions) <= 3 else ""
+    where = f" and {retail.any_of('armRegionName', regions)}" if len(regions) <= 3 else ""
     rows: dict[str, list[Any]] = defaultdict(list)
     for start in range(0, len(names), NAMES_IN_A_FILTER):
-        for row in retail.rows(context.http, _any("armSkuName", names[start : start + NAMES_IN_A_FILTER]) + where):
+        some = retail.any_of("armSkuName", names[start : start + NAMES_IN_A_FILTER])
+        for row in retail.rows(context.http, some + where):
             rows[str(row.get("armRegionName")).lower() if isinstance(row, dict) else ""].append(row)
     return Collection({region: prices.read(rows[region], region, context.now) for region in regions})
-
-
-def _any(field: str, values: list[str]) -> str:
-    return f"({' or '.join(f'{field} eq {retail.quoted(value)}' for value in values)})"

@@ -49,7 +49,7 @@ def read(rows: Iterable[Any], region: str, now: datetime) -> Reading:
             continue
         # Of rows that tie, the dearer: a price that is wrongly low wins every query and fires alerts.
         rank = (row.price > 0, stated is not None, row.start, row.price)
-        key = (name, row.sku.rstrip().lower().endswith(" spot"))
+        key = (name, is_spot(row))
         best[key] = max(rank, best.get(key, rank))
     if nameless > len(best):  # a few are usual; this many means that the format has changed
         unreadable += ["armSkuName: no size is named"] * nameless
@@ -59,8 +59,12 @@ def read(rows: Iterable[Any], region: str, now: datetime) -> Reading:
     return Reading(offers, unreadable)
 
 
-def is_linux_machine(row: PriceRow) -> bool:
-    if row.kind != "Consumption" or row.tier:
+def is_spot(row: PriceRow) -> bool:
+    return row.sku.rstrip().lower().endswith(" spot")
+
+
+def is_linux_machine(row: PriceRow, kind: str = "Consumption") -> bool:
+    if row.kind != kind or row.tier:
         return False
     return not (_OTHER_PRODUCT.search(row.product) or _OTHER_SKU.search(f"{row.sku} {row.size}"))
 

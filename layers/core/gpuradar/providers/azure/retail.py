@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -14,6 +14,7 @@ from gpuradar.providers.replies import envelope
 
 HOST = "prices.azure.com"
 URL = f"https://{HOST}/api/retail/prices"
+PREVIEW = "2023-01-01-preview"
 PAGE_SIZE = 1000
 MAX_PAGES = 200  # the largest region has 9
 
@@ -28,10 +29,18 @@ def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def rows(http: Http, condition: str) -> Iterator[Any]:
-    """The pay-as-you-go VM rows that meet an OData condition. Only one page is held at a time."""
-    # No api-version: the preview's set of locations varies from call to call.
-    query = {"$filter": f"serviceName eq 'Virtual Machines' and {condition} and priceType eq 'Consumption'"}
+def any_of(field: str, values: Iterable[str]) -> str:
+    """An OData condition that holds where the field has one of the values."""
+    return f"({' or '.join(f'{field} eq {quoted(value)}' for value in values)})"
+
+
+def rows(http: Http, condition: str, kind: str = "Consumption", *, preview: bool = False) -> Iterator[Any]:
+    """The VM rows of one price type that meet an OData condition. Only one page is held at a time.
+
+    Only the preview has savings plans, but its set of locations varies from call to call.
+    """
+    query = {"api-version": PREVIEW} if preview else {}
+    query["$filter"] = f"serviceName eq 'Virtual Machines' and {condition} and priceType eq {quoted(kind)}"
     first = f"{URL}?{urlencode(query, safe='$', quote_via=quote)}"
     url, count, probing = first, 0, False
     seen: set[int] = set()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import logging
 import re
+import threading
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -24,6 +26,7 @@ from pydantic import BaseModel, Field
 
 from gpuradar.endpoint import VARIABLE, route
 from gpuradar.providers.azure.retail import quoted
+from gpuradar.providers.context import bearer_header
 from gpuradar.providers.errors import NotTriedError, ProviderError
 from gpuradar.providers.http import Http, Reply
 from gpuradar.providers.replies import envelope
@@ -71,7 +74,7 @@ class Skus:
     """A subscription's Resource SKUs list."""
 
     def __init__(self, http: Http, secrets: Mapping[str, str]) -> None:
-        retries: dict[str, Any] = {"retry_total": http.limits.attempts - 1, "retry_backoff_factor": http.limits.backoff}
+        retries = _retries(http)
         subscription = secrets["AZURE_SUBSCRIPTION_ID"]
         self._url = f"https://{HOST}/subscriptions/{quote(subscription, safe='')}/providers/Microsoft.Compute/skus"
         self._client = ComputeManagementClient(
@@ -101,6 +104,33 @@ class Skus:
         except AzureError as error:
             raise ProviderError(_reason(error)) from None
         return Reply(HOST, response.status_code, response.headers, response.content)
+
+
+def authorization(http: Http, secrets: Mapping[str, str]) -> dict[str, str]:
+    """The header that signs a request to Azure Resource Manager. Every failure is a ProviderError."""
+    credential = _credential(http, secrets, _retries(http))
+    outcome: Future[str] = Future()
+
+    def sign_in() -> None:
+        try:
+            outcome.set_result(credential.get_token(f"https://{HOST}/.default").token)
+        except AzureError as error:
+            outcome.set_exception(ProviderError(_reason(error)))
+        except ProviderError as error:
+            outcome.set_exception(error)
+        except Exception as error:  # only the type: its text may quote a secret
+            outcome.set_exception(ProviderError(f"could not sign in to Azure ({type(error).__name__})"))
+
+    # A daemon: the SDK sleeps for any Retry-After, and has to be left behind at the deadline.
+    threading.Thread(target=sign_in, daemon=True).start()
+    try:
+        return bearer_header(outcome.result(min(http.deadline.remaining(), threading.TIMEOUT_MAX)))
+    except TimeoutError:
+        raise ProviderError("time ran out while signing in to Azure") from None
+
+
+def _retries(http: Http) -> dict[str, Any]:
+    return {"retry_total": http.limits.attempts - 1, "retry_backoff_factor": http.limits.backoff}
 
 
 def _credential(http: Http, secrets: Mapping[str, str], retries: dict[str, Any]) -> TokenCredential:

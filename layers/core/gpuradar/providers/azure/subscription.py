@@ -16,6 +16,7 @@ from gpuradar.providers.azure import sizes
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError
 
+NO_SDK = 'the Azure SDK is not installed; run `pip install ".[azure]"` in a clone of gpuradar'
 WORKERS = 4
 FAILURES_BEFORE_GIVING_UP = 4  # with no success: a wrong key should not be tried on every region
 
@@ -62,7 +63,7 @@ def _fetch(context: Context, regions: list[str]) -> tuple[dict[str, RegionSizes]
 
         skus = Skus(context.http, context.secrets)
     except ImportError:
-        return {}, 'the Azure SDK is not installed; run `pip install ".[azure]"` in a clone of gpuradar'
+        return {}, NO_SDK
     except Exception as error:
         return {}, _reason(error)
     return _in_time(context, regions, lambda region: listing_of(skus.in_region(region), region))

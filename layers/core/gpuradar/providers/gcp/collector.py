@@ -12,22 +12,26 @@ from gpuradar.offers.regions import region_of
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.gcp.machines import AcceleratorType, MachineType, Shape, shape_of, with_cards
+from gpuradar.providers.gcp.plan_book import PlanBook
 from gpuradar.providers.gcp.rates import PartRates
 from gpuradar.providers.replies import readable
 from gpuradar.wording import first_few
 
 if TYPE_CHECKING:
+    from gpuradar.providers.gcp.clients import Account
     from gpuradar.providers.gcp.listings import Listings
 
 Attachable = Mapping[tuple[str, str], AcceleratorType]  # by zone and name
 
+BOOK = "plan book"
+NO_SDK = 'GCP needs Google\'s SDKs: pip install ".[gcp]"'
 FEW_BAD_ROWS = 2
 GOOD_ROWS_PER_BAD = 9
 NAMES_SHOWN = 6
 
 
 def collect(context: Context) -> Collection:
-    listings, reading, rates = _listings(context), Reading(), PartRates()
+    listings, reading, rates, book = _listings(context), Reading(), PartRates(), PlanBook()
     attachable: dict[tuple[str, str], AcceleratorType] = {}
     zones: dict[MachineType, list[str]] = defaultdict(list)  # a type is alike in most zones, so it is worked out once
     wanted = cache(lambda zone: context.wants(region_of(zone)))
@@ -44,15 +48,20 @@ def collect(context: Context) -> Collection:
             zones[machine].append(zone)
         return True
 
+    def add_sku(row: Any) -> bool:
+        book.add(row)
+        return rates.add(row)
+
     context.progress(0, 3)
     reading.unreadable += _read("accelerator types", listings.accelerator_types(), add_accelerator)
     context.progress(1, 3)
-    reading.unreadable += _read("SKUs", listings.skus(), rates.add)
+    reading.unreadable += _read("SKUs", listings.skus(), add_sku)
     context.progress(2, 3)
     reading.unreadable += _read("machine types", listings.machine_types(), add_machine)
     context.progress(3, 3)
 
-    warnings = _price(zones, attachable, rates, reading)
+    warnings = _price(zones, attachable, rates, reading, book)
+    context.scratch[BOOK] = book
     collection = Collection.whole(reading, *warnings)
     for scope in sorted(listings.unreachable):
         kind, _, place = scope.rpartition("/")
@@ -62,15 +71,28 @@ def collect(context: Context) -> Collection:
     return collection
 
 
-def _listings(context: Context) -> Listings:
+def plan_book(context: Context) -> PlanBook:
+    """What this collection's lists say of other ways to buy. They are read now if they have not been."""
+    if BOOK not in context.scratch:
+        collect(context)
+    book: PlanBook = context.scratch[BOOK]
+    return book
+
+
+def account_of(context: Context) -> Account:
     try:
         from gpuradar.providers.gcp.clients import connect
+    except ImportError:
+        raise ProviderError(NO_SDK) from None
+    return connect(context.http, context.secrets, default=context.default_credentials)
 
-        # First, since the next import takes seconds.
-        account = connect(context.http, context.secrets, default=context.default_credentials)
+
+def _listings(context: Context) -> Listings:
+    account = account_of(context)  # first, since the next import takes seconds
+    try:
         from gpuradar.providers.gcp.listings import Listings
     except ImportError:
-        raise ProviderError('GCP needs Google\'s SDKs: pip install ".[gcp]"') from None
+        raise ProviderError(NO_SDK) from None
     return Listings(account)
 
 
@@ -86,9 +108,9 @@ def _read(name: str, rows: Iterable[Any], add: Callable[[Any], bool]) -> list[st
 
 
 def _price(
-    zones: Mapping[MachineType, list[str]], attachable: Attachable, rates: PartRates, reading: Reading
+    zones: Mapping[MachineType, list[str]], attachable: Attachable, rates: PartRates, reading: Reading, book: PlanBook
 ) -> list[str]:
-    """Add the offers to `reading`, and return warnings about the accelerator machines that were left out."""
+    """Add the offers to `reading` and their shapes to `book`, and return warnings about what was left out."""
     unknown: set[str] = set()
     unpriced: set[str] = set()
     for machine, places in zones.items():
@@ -98,6 +120,8 @@ def _price(
                 unknown.add("-".join(machine.name.split("-")[:2]))
             continue
         for shape, sold_in in _shapes(machine, host, places, attachable):
+            if shape.offer.has_accelerator:
+                book.shapes[machine.name, shape.offer.variant] = shape
             if not _add_offers(shape, sold_in, rates, reading) and shape.offer.has_accelerator:
                 unpriced.add(f"N1 with {shape.offer.gpu_name}" if shape.offer.variant else machine.name)
     warnings = []
@@ -125,7 +149,7 @@ def _add_offers(shape: Shape, zones: list[str], rates: PartRates, reading: Readi
     for zone in zones:
         region = region_of(zone)
         for spot in (False, True) if shape.on_demand else (True,):
-            price = shape.price(rates, region, spot)
+            price = shape.price(rates.table, region, spot)
             if price is None:
                 complete = False
             else:

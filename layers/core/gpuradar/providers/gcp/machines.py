@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field
 
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Offer
-from gpuradar.providers.gcp.rates import GB_PER_GIB, PartRates
+from gpuradar.providers.gcp.rates import GB_PER_GIB
 from gpuradar.providers.gcp.tables import Family, GpuMachine, attachments, family_of, gpu_machines
+
+Market = TypeVar("Market")  # whether it is spot, or a plan
 
 NAME = "gcp"
 GIB_PER_DISK = 375
@@ -70,10 +72,10 @@ class Shape(NamedTuple):
     parts: Mapping[str, Decimal]  # how many of each it bills
     on_demand: bool = True
 
-    def price(self, rates: PartRates, region: str, spot: bool) -> Decimal | None:
+    def price(self, rates: Mapping[tuple[str, str, Market], Decimal], region: str, market: Market) -> Decimal | None:
         """The hourly price, or None if any part has no rate there: the sum of the others would be too low."""
         try:
-            total = sum((rates.table[part, region, spot] * amount for part, amount in self.parts.items()), Decimal())
+            total = sum((rates[part, region, market] * amount for part, amount in self.parts.items()), Decimal())
         except KeyError:
             return None
         return total.quantize(_MICRO)

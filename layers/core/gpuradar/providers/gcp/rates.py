@@ -47,10 +47,23 @@ class _Pricing(BaseModel):
     tiers: list[_Tier] = Field([], validation_alias=AliasPath("pricingExpression", "tieredRates"))
 
 
-class _Sku(BaseModel):
+class Sku(BaseModel):
     usage: str = Field(validation_alias=AliasPath("category", "usageType"))
     regions: list[str] = Field(alias="serviceRegions")
     pricing: list[_Pricing] = Field(alias="pricingInfo")
+
+    @property
+    def in_usd(self) -> bool:
+        return all(tier.currency == "USD" for tier in self.pricing[0].tiers)
+
+    def hourly(self, part: str) -> Decimal | None:
+        """The rate for an hour of one core, GiB or card. None if it is 0, which never means free."""
+        pricing = self.pricing[0]
+        factor = (_PER_GIB if part.endswith(("ram", "ssd")) else _PER_HOUR).get(pricing.unit)
+        if factor is None:
+            raise ValueError("a SKU in an unknown unit")
+        prices = (tier.units + Decimal(tier.nanos) / 10**9 for tier in pricing.tiers)
+        return next((price * factor for price in prices if price > 0), None)  # a first tier may be a free allowance
 
 
 def part_of(description: str) -> tuple[str, bool] | None:
@@ -58,13 +71,18 @@ def part_of(description: str) -> tuple[str, bool] | None:
     found = _DESCRIPTION.fullmatch(" ".join(description.lower().split()))
     if not found or _NOT_A_PLACE.search(found["place"] or ""):
         return None
-    what, spot = found["what"], bool(found["before"] or found["after"])
+    part = part_named(found["what"])
+    return (part, bool(found["before"] or found["after"])) if part else None
+
+
+def part_named(what: str) -> str | None:
+    """The part that a description in lower case stands for, once its market and place are taken off."""
     if what in irregular_parts():
-        return irregular_parts()[what], spot
+        return irregular_parts()[what]
     if host := _HOST_PART.fullmatch(what):
-        return f"{host[1]} {host[2]}", spot
+        return f"{host[1]} {host[2]}"
     if card := _CARD.fullmatch(what):
-        return card[1].replace(" ", "-"), spot
+        return card[1].replace(" ", "-")
     return None
 
 
@@ -82,23 +100,16 @@ class PartRates:
             raise ValueError("a SKU with no description")
         if not (found := part_of(description)):
             return False
-        sku, (part, said_spot) = _Sku.model_validate(row), found
+        sku, (part, said_spot) = Sku.model_validate(row), found
         if sku.usage not in ("OnDemand", "Preemptible") or not sku.pricing:
             return False
         # Some spot SKUs are typed as on-demand.
         spot = said_spot or sku.usage == "Preemptible"
-        if rate := self._hourly(part, sku.pricing[0]):
+        rate = sku.hourly(part)
+        if not sku.in_usd:
+            self.foreign += 1
+        elif rate:
             for region in sku.regions:
                 # Of two SKUs for one part, the dearer: a price that is wrongly low wins every query.
                 self.table[part, region, spot] = max(rate, self.table.get((part, region, spot), rate))
         return True
-
-    def _hourly(self, part: str, pricing: _Pricing) -> Decimal | None:
-        factor = (_PER_GIB if part.endswith(("ram", "ssd")) else _PER_HOUR).get(pricing.unit)
-        if factor is None:
-            raise ValueError("a SKU in an unknown unit")
-        if any(tier.currency != "USD" for tier in pricing.tiers):
-            self.foreign += 1
-            return None
-        prices = (tier.units + Decimal(tier.nanos) / 10**9 for tier in pricing.tiers)
-        return next((price * factor for price in prices if price > 0), None)  # a first tier may be a free allowance
