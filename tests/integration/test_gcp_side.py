@@ -236,7 +236,7 @@ def history(*rates):
     return Response(CapacityHistoryResponse.to_json(CapacityHistoryResponse(preemption_history=days)))
 
 
-def bands(answer, offers, cache=None):
+def bands(answer, offers):
     """The reading, and the requests for it. `answer` gets a request's region and machine type."""
     asked = []
 
@@ -247,7 +247,7 @@ def bands(answer, offers, cache=None):
         return sample.answer(request, {})
 
     with Server(route) as server:
-        return interruptions(context_of(server, previous=offers, cache={} if cache is None else cache)), asked
+        return interruptions(context_of(server, previous=offers)), asked
 
 
 @pytest.mark.parametrize(
@@ -311,9 +311,8 @@ def test_a_refusal_is_not_tried_on_every_region(status, monkeypatch):
     assert 0 < len(refused) <= 8
 
 
-def test_regions_past_the_limit_of_calls_keep_their_rows_and_come_first_next_time(monkeypatch):
+def test_regions_past_the_limit_of_calls_fail_and_so_keep_their_rows(monkeypatch):
     monkeypatch.setattr(preemptions, "MOST_CALLS", 2)
-    offers, cache = [spot(region=region) for region in "abc"], {}
-    for left in "cb":
-        reading, asked = bands(lambda *_: history(0.1), offers, cache)
-        assert (len(asked), list(reading.failures)) == (2, [(left, "*")])
+    reading, asked = bands(lambda *_: history(0.1), [spot(region=region) for region in "abc"])
+    ((left, _),) = reading.failures
+    assert (len(asked), sorted([left, *(row.region for row in reading.rows)])) == (2, ["a", "b", "c"])

@@ -13,6 +13,7 @@ TOKEN = "sample-access-token-5d1c8e"
 LOGINS = ("oauth2.googleapis.com/token", "sts.googleapis.com/v1/token")
 SKUS = "cloudbilling.googleapis.com/v1/services/6F81-5844-456A/skus"
 AGGREGATED = re.compile(r"compute\.googleapis\.com/compute/v1/projects/[^/]+/aggregated/(machine|accelerator)Types")
+HISTORY = "/advice/capacityHistory"
 SSD = "SSD backed Local Storage"
 
 
@@ -57,10 +58,12 @@ def answer(request: ReceivedRequest, spot_scale: dict[str, Decimal]) -> Response
     if request.path in LOGINS:
         return Response({"access_token": TOKEN, "expires_in": 3599, "token_type": "Bearer"})
     listing = AGGREGATED.fullmatch(request.path)
-    if not listing and request.path != SKUS:
+    if not (listing or request.path == SKUS or request.path.endswith(HISTORY)):
         return None
     if request.headers.get("authorization") != f"Bearer {TOKEN}":
         return Response({"error": {"code": 401, "status": "UNAUTHENTICATED"}}, 401)
+    if request.path.endswith(HISTORY):
+        return Response({"preemptionHistory": [{"preemptionRate": 0.07}]})
     if not listing:
         return Response({"skus": _skus(spot_scale), "nextPageToken": ""})
     items: dict[str, Any] = {f"zones/{zone}": {f"{listing[1]}Types": _rows(listing[1])} for zone in ZONES}

@@ -44,9 +44,17 @@ TITLES = {layout.TERMS: "Terms", layout.INTERRUPTIONS: "Interruption rates"}
 class SideTurn:
     """The side readings that fall to one collection."""
 
-    def __init__(self, deployment: Connected, provider: str, offers: Sequence[Offer], carryover: Carryover) -> None:
+    def __init__(
+        self,
+        deployment: Connected,
+        provider: str,
+        offers: Sequence[Offer],
+        carryover: Carryover,
+        scratch: dict[str, Any],
+    ) -> None:
         self._deployment, self._provider, self._carryover = deployment, PROVIDERS[provider], carryover
         self._offers = [offer for offer in offers if offer.has_accelerator]
+        self._scratch = scratch  # what the collector left for its side readings
         self._kinds: list[str] = []
 
     def claim(self, head: Head, deadline: Deadline, *, only_due: bool) -> None:
@@ -92,7 +100,8 @@ class SideTurn:
         carried = {"previous": self._offers, "memos": self._carryover.memos, "cache": self._carryover.cache}
         try:
             with closing(Http(deadline, self._deployment.endpoint)) as http:
-                reading = read(context_of(self._deployment, name, http, secrets, **carried)) if read else None
+                context = context_of(self._deployment, name, http, secrets, scratch=self._scratch, **carried)
+                reading = read(context) if read else None
             error, warnings = self._store(head, kind, reading) if reading else (None, [])
         except Exception as fault:
             error, warnings = str(fault) if isinstance(fault, GpuradarError) else failure_of(fault).reason, []

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from gpuradar.alerts.alert import Alert
 from gpuradar.catalog import layout
@@ -120,6 +120,7 @@ def _collect(
     news = read_looks(deployment.table).awaited(head) if only_due else None
     for_news = bool(news) and not is_due(deployment, head, started)
     fresh = frozenset(head.regions) if for_news else _fresh(deployment, head, started) if only_due else frozenset()
+    scratch: dict[str, Any] = {}
     collection = fetch(
         deployment,
         name,
@@ -127,6 +128,7 @@ def _collect(
         previous=carryover.doubts.as_reported(good.offers),
         memos=carryover.memos,
         cache=carryover.cache,
+        scratch=scratch,
         last_tried={
             region: str(h.last_tried) for region, h in head.regions.items() if h.last_tried and h.last_tried <= started
         },
@@ -182,7 +184,7 @@ def _collect(
     carryover.learn(verdict, head.regions)
     if (to_save := carryover.model_dump(mode="json")) != as_loaded:
         head.memory = documents.save(blobs, f"state/collect/{name}", to_save)
-    side = SideTurn(deployment, name, verdict.offers, carryover)
+    side = SideTurn(deployment, name, verdict.offers, carryover, scratch)
     if not (for_news or head.failures):
         side.claim(head, deadline, only_due=only_due)
     _commit(deployment, head, run, writes, verdict.notices, now)

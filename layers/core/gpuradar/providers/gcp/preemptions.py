@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,7 +12,6 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
-from gpuradar.clock import stamp
 from gpuradar.offers.collection import EVERYWHERE
 from gpuradar.offers.interruption import Interruption
 from gpuradar.providers.context import Context
@@ -23,9 +23,8 @@ from gpuradar.providers.replies import envelope
 from gpuradar.providers.side import SideReading
 
 MOST_CALLS = 600
-WORKERS = 4
+WORKERS = 12
 REFUSALS_BEFORE_GIVING_UP = 8  # with no success; fewer may be regions that are closed to the project
-READ_AT = "preemptions_read_at"  # in the cache, by region
 
 _ADVICE = {403: "grant compute.advice.capacityHistory, which roles/compute.viewer has"}
 _BELOW = ((Decimal("0.05"), "<5%"), (Decimal("0.10"), "5-10%"), (Decimal("0.15"), "10-15%"))
@@ -87,22 +86,19 @@ def interruptions(context: Context) -> SideReading[Interruption]:
         return reading
     account = account_of(context)
     advice = _Advice(context.http, account.project, account.authorization())
-    read_at = context.cache[READ_AT] = {region: context.cache.get(READ_AT, {}).get(region, "") for region in names}
     calls, asked = 0, {}
     with ThreadPoolExecutor(WORKERS) as pool:
-        for region in sorted(names, key=lambda region: (read_at[region], region)):  # so that none starves
+        for region in random.sample(sorted(names), len(names)):  # so that a limit starves no region for good
             calls += len(names[region])
             if calls <= MOST_CALLS:
                 asked[region] = pool.submit(advice.bands, region, sorted(names[region]))
             else:
-                reading.failures[region, EVERYWHERE] = f"not asked, to stay within {MOST_CALLS} calls; it is next"
-    for region, outcome in asked.items():
+                reading.failures[region, EVERYWHERE] = f"not asked, to stay within {MOST_CALLS} calls"
+    for region, outcome in sorted(asked.items()):
         try:
             reading.rows += outcome.result()
         except ProviderError as error:
             reading.failures[region, EVERYWHERE] = str(error)
-        if not isinstance(outcome.exception(), NotTriedError):
-            read_at[region] = stamp(context.now)
     if not advice.answered and (refusal := next(iter(advice.refusals), advice.uncovered)):
         raise refusal
     return reading
