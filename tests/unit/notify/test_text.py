@@ -37,6 +37,7 @@ def test_a_drop_gives_every_fact():
         "  Its lowest price in the last 90 days (high $1.50)",
         "  Billed as EUR 7.25/h",
         "  75% below on-demand ($32.00/h)",
+        "  Machines join by EFA at 400 Gbit/s",
         "  Stock unknown",
         "  Launch on AWS: https://console.aws.amazon.com/ec2/home?region=us-east-1"
         "#LaunchInstances:instanceType=p4d.24xlarge",

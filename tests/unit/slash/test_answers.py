@@ -26,7 +26,7 @@ def test_a_query_gives_the_cheapest_per_gpu_with_stock_and_age_to_the_asker_alon
         "$1.25 per GPU ($10.00/h) · 8 x A100 40 GB SXM spot · Lambda us-east-1",
         "p4d.24xlarge · in stock · checked 1s ago",
         "$1.50 per GPU ($12.00/h) · 8 x A100 40 GB SXM spot · AWS us-east-1",
-        "p4d.24xlarge · stock unknown · checked 5m ago",
+        "p4d.24xlarge · EFA · stock unknown · checked 5m ago",
         "$2.00 per GPU ($2.00/h) · 1 x A100 40 GB SXM spot · AWS us-east-1",
         "one · stock unknown · checked 5m ago",
         "$0.50 per GPU ($4.00/h) · 8 x A100 40 GB SXM spot · Lambda us-west-3",

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 from gpuradar.offers.offer import Offer
+from gpuradar.terms.discounts import Discounts
 
 RuleKind = Literal["price_drop", "best_price_drop", "price_rise", "price_below", "in_stock", "sold_out", "new_offer"]
 Kind = Literal[RuleKind, "failing", "recovered", "notice", "test", "digest", "greeting"]
@@ -43,15 +44,25 @@ class Past(BaseModel):
     cheaper_share: Decimal | None = None  # of the time that it was listed, how much it spent below `price`
 
 
+class Band(BaseModel):
+    """A cloud's own figure for how often it takes this spot machine back."""
+
+    model_config = ConfigDict(frozen=True)
+
+    band: str
+    as_of: datetime
+
+
 class Hit(BaseModel):
-    """One offer that a rule fired for. Prices are USD per hour for the whole machine."""
+    """One offer that a rule fired for. Prices are list prices, in USD per hour for the whole machine."""
 
     model_config = ConfigDict(frozen=True)
 
     offer: StoredOffer
     seen_at: datetime
     # price_drop: the peak that it fell from; price_rise: the low that it rose from; price_below: the price before;
-    # best_price_drop: the former best price per GPU, on whatever machine, times this offer's GPU count
+    # best_price_drop: the former best price per GPU, on whatever machine, times this offer's GPU count. With
+    # discounts it is the list price at which this offer would cost the user that
     old_price: Decimal | None = None
     since: datetime | None = None  # when old_price was last in force
     on_demand: Decimal | None = None  # for a spot offer, the same machine's on-demand price
@@ -60,6 +71,54 @@ class Hit(BaseModel):
     flapping: Flapping | None = None  # its stock keeps turning, or has stopped doing so
     standing: Standing | None = None  # read it through `rank`
     past: Past | None = None
+    shares: dict[str, Decimal] = {}  # by key: the discounts on the offers that it names, and on the on-demand one
+    interruption: Band | None = None
+
+    def with_discounts(self, discounts: Discounts) -> Hit:
+        """The hit with the shares that these take off its offers."""
+        if not (discounts or self.shares):
+            return self
+        named = (self.offer, self._on_demand_offer, self.cheapest, self.standing and self.standing.runner_up)
+        shares = {offer.key: share for offer in named if offer and (share := discounts.share(offer))}
+        return self.model_copy(update={"shares": shares})
+
+    def share(self, offer: Offer | None = None) -> Decimal:
+        """The discount on its own offer, or on another that it names."""
+        return self.shares.get((offer or self.offer).key, Decimal(0)) if self.shares else Decimal(0)
+
+    @property
+    def paid(self) -> Hit:
+        """The hit with the user's prices in place of every list price."""
+        if not self.shares:
+            return self
+
+        def paid(offer: Offer | None) -> Offer | None:
+            if offer is None:
+                return None
+            rest = 1 - self.share(offer)
+            return offer._replace(
+                price=offer.price * rest, native_price=offer.native_price and offer.native_price * rest
+            )
+
+        rest, past, standing = 1 - self.share(), self.past, self.standing
+        prices = {
+            "offer": paid(self.offer),
+            "old_price": self.old_price and self.old_price * rest,
+            "on_demand": self.on_demand and self.on_demand * (1 - self.on_demand_share),
+            "cheapest": paid(self.cheapest),
+            "trend": tuple(price * rest for price in self.trend),
+            "standing": standing and standing.model_copy(update={"runner_up": paid(standing.runner_up)}),
+            "past": past and past.model_copy(update={n: getattr(past, n) * rest for n in ("low", "high", "price")}),
+        }
+        return self.model_copy(update=prices)
+
+    @property
+    def on_demand_share(self) -> Decimal:
+        return self.share(self._on_demand_offer)
+
+    @property
+    def _on_demand_offer(self) -> Offer:
+        return self.offer._replace(spot=False)
 
     @property
     def rank(self) -> Standing | None:
@@ -96,6 +155,7 @@ class Alert(BaseModel):
     seen_at: datetime
     hits: tuple[Hit, ...] = ()  # best deal first; empty for health and test messages
     already: bool = False  # a rule's first look: these matched before it was watching
+    discounted: bool = False  # the user's discounts had a part in choosing and ordering the hits
     text: str = ""  # the body of a health or test message, or what to know of a late one; may quote a provider
     mention: str | None = None  # "here", "channel", "everyone", a user id (U…, W…) or a group id (S…)
     channel: str | None = None  # the rule's Slack channel, for a bot token

@@ -13,6 +13,7 @@ from gpuradar.alerts.steps import Firing, Snapshot, Step
 from gpuradar.offers.best import Rank, best_deal
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer
+from gpuradar.terms.discounts import Discounts
 
 KEPT_PER_OFFER = 3  # hits, which differ where rules fell from different peaks
 _BORDERS = ("location", "exclude_location", "exclude_region", "exclude_provider")  # no offer beyond them is suggested
@@ -30,8 +31,8 @@ def compose(new_id: Callable[[], str], rule: Rule, firings: Iterable[Firing], st
             firing = firing._replace(old_price=first.old_price, since=first.since)
         latest[identity] = firing
     bounds = {name: value for name, value in rule.match.given().items() if name in _BORDERS}
-    if (market := f"market {bounds}") not in step.memo:
-        step.memo[market] = _Market(step, Filter(**bounds))
+    if (market := f"market {bounds} {rule.discounts.fingerprint}") not in step.memo:
+        step.memo[market] = _Market(step, Filter(**bounds), rule.discounts)
     by_kind: dict[RuleKind, list[Firing]] = {}
     for firing in latest.values():
         stock: RuleKind = "in_stock" if firing.offer.availability == "available" else "sold_out"
@@ -45,6 +46,7 @@ def compose(new_id: Callable[[], str], rule: Rule, firings: Iterable[Firing], st
             seen_at=max(firing.time for firing in fired),
             hits=step.memo[market].hits(fired),
             already=all(firing.already for firing in fired),
+            discounted=bool(rule.discounts),
             mention=rule.mention if kind == rule.when else None,
             channel=rule.channel,
         )
@@ -55,9 +57,9 @@ def compose(new_id: Callable[[], str], rule: Rule, firings: Iterable[Firing], st
 class _Market:
     """One step's comparisons. Rules often fire for the same offers, so each hit is made once."""
 
-    def __init__(self, step: Step, allowed: Filter) -> None:
-        self._offers = step.offers
-        self._ranking = Ranking(step.market(), allowed)
+    def __init__(self, step: Step, allowed: Filter, discounts: Discounts) -> None:
+        self._offers, self._discounts = step.offers, discounts
+        self._ranking = Ranking(step.market(), allowed, discounts)
         self._made: dict[Firing, tuple[Rank, Hit]] = {}
 
     def hits(self, firings: Iterable[Firing]) -> tuple[Hit, ...]:
@@ -80,7 +82,9 @@ class _Market:
             cheapest=cheapest,
             standing=standing,
         )
-        return self._made.setdefault(firing, (best_deal(offer), hit))
+        return self._made.setdefault(
+            firing, (best_deal(self._discounts.paid(offer)), hit.with_discounts(self._discounts))
+        )
 
 
 def _on_demand(offer: Offer, offers: Snapshot) -> Decimal | None:

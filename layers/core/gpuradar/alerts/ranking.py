@@ -11,15 +11,20 @@ from gpuradar.alerts.alert import Standing
 from gpuradar.offers.best import best_deal
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer, unit_price
+from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
 
 _AS_SHOWN = Context(prec=4, rounding=ROUND_HALF_UP)  # prices that read the same are level
 
 
 class Ranking:
-    """A market in order of price per GPU. Only the offers that `allowed` lets through are counted or named."""
+    """A market in order of price per GPU. Only the offers that `allowed` lets through are counted or named.
 
-    def __init__(self, market: Iterable[Offer], allowed: Filter) -> None:
-        offers = sorted((offer for offer in market if offer.gpu_count), key=best_deal)
+    It takes and gives offers at their list prices, and compares them as paid.
+    """
+
+    def __init__(self, market: Iterable[Offer], allowed: Filter, discounts: Discounts = NO_DISCOUNTS) -> None:
+        self._discounts = discounts
+        offers = sorted((discounts.paid(offer) for offer in market if offer.gpu_count), key=best_deal)
         self._allowed: dict[object, list[Offer]] = defaultdict(list)
         self._listed: dict[object, Offer] = {}
         for offer in allowed.select(offers):
@@ -31,9 +36,9 @@ class Ranking:
         """The cheapest like offer, which may be this one, and this one's standing. A sold-out offer has none."""
         if not offer.gpu_count:
             return None, None
-        like, price = _like(offer), _level(offer)
+        like, price = _like(offer), _level(self._discounts.paid(offer))
         listed = self._allowed.get(like, [])
-        rival = next((other for other in listed if other.identity != offer.identity), None)
+        rival = next((self._discounts.listed(other) for other in listed if other.identity != offer.identity), None)
         if offer.availability == "unavailable":
             return rival, None
         # The market may hold this offer at a later price, which is no rival to it.

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from gpuradar.alerts.alert import RuleKind
 from gpuradar.alerts.match import CHANGING, Match, Words
@@ -17,6 +27,7 @@ from gpuradar.alerts.week import QuietHours, Times
 from gpuradar.inputs import values
 from gpuradar.inputs.spelling import narrow
 from gpuradar.offers.filters import Filter
+from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
 
 MARKET_KINDS = frozenset({"best_price_drop"})  # about all clouds at once
 DROP_KINDS = MARKET_KINDS | {"price_drop"}
@@ -108,6 +119,8 @@ class Rule(QuietAudience):
     window: Duration = timedelta(days=30)
     cooldown: Duration | None = None
     near_best: Annotated[Percent, Field(ge=0)] | None = None
+    _discounts: Discounts = PrivateAttr(default_factory=lambda: NO_DISCOUNTS)
+    _bands_edition: Callable[[], str] | None = PrivateAttr(None)
 
     @field_validator("min_drop")
     @classmethod
@@ -140,7 +153,24 @@ class Rule(QuietAudience):
     @cached_property
     def matches(self) -> Filter:
         # A stock rule is itself about availability.
-        return self.match.filter(without={"availability"} if self.when in STOCK_KINDS else ())
+        return self.discounts.limiting(self.match.filter(without={"availability"} if self.when in STOCK_KINDS else ()))
+
+    @cached_property
+    def discounts(self) -> Discounts:
+        """Those by which it limits and compares prices."""
+        return self._discounts
+
+    @property
+    def view(self) -> str:
+        """A digest of what it judges by, besides the offers: the discounts and the interruption bands."""
+        return self.discounts.fingerprint + (self._bands_edition() if self._bands_edition else "")
+
+    def with_discounts(self, discounts: Discounts) -> Self:
+        rule = self.model_copy()
+        rule._discounts = discounts
+        for name in ("discounts", "matches"):
+            rule.__dict__.pop(name, None)
+        return rule
 
     @cached_property
     def watches(self) -> Filter:

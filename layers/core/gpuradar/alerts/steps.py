@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from gpuradar.alerts.alert import Flapping
 from gpuradar.alerts.rules import Rule
 from gpuradar.offers.offer import Offer
+from gpuradar.terms.discounts import Discounts
 
 Snapshot = Mapping[str, Offer]  # by key
 # By offer key, JSON values only. An entry's `held` is the time at which it has to be looked at again.
@@ -71,6 +72,19 @@ class Step:
             self.memo["undone"] = Step(self.time, [], {key: offer for key, offer in before.items() if offer})
         undone: Step = self.memo["undone"]
         return undone
+
+    def paid(self, discounts: Discounts) -> Step:
+        """The provider's own offers and changes as paid."""
+        if not discounts:
+            return self
+        if (name := f"paid {discounts.fingerprint}") not in self.memo:
+            changes = [
+                c._replace(before=c.before and discounts.paid(c.before), after=c.after and discounts.paid(c.after))
+                for c in self.changes
+            ]
+            self.memo[name] = Step(self.time, changes, {key: discounts.paid(o) for key, o in self.offers.items()})
+        paid: Step = self.memo[name]
+        return paid
 
     def market(self) -> list[Offer]:
         """Everything, on any cloud, that is not known to be sold out."""

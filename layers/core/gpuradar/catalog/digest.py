@@ -22,6 +22,7 @@ from gpuradar.catalog.versions import with_times, worth_reading
 from gpuradar.offers.best import best_deal, cheapest_per, sets_best_price
 from gpuradar.offers.filters import ON_PLACE, Filter
 from gpuradar.offers.offer import Offer, unit_price
+from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
 
 MOST_WALKED = 50  # versions that the series lacks. Only stock that came and went between the others is missed.
 
@@ -58,7 +59,10 @@ class Failing(NamedTuple):
 
 @dataclass
 class Summary:
-    """Earlier prices are at today's exchange rates, so that a change holds no move of a currency."""
+    """Earlier prices are at today's exchange rates, so that a change holds no move of a currency.
+
+    The offers are as paid, at both ends under today's `discounts`.
+    """
 
     since: datetime  # later than was asked for, if the catalog is younger
     until: datetime
@@ -68,9 +72,12 @@ class Summary:
     left: list[Offer] = field(default_factory=list)
     passed: list[Offer] = field(default_factory=list)  # in stock at some time, and at neither end
     failing: list[Failing] = field(default_factory=list)
+    discounts: Discounts = NO_DISCOUNTS
 
 
-def summarize(source: Source, wanted: Filter, since: datetime, now: datetime) -> Summary:
+def summarize(
+    source: Source, wanted: Filter, since: datetime, now: datetime, discounts: Discounts = NO_DISCOUNTS
+) -> Summary:
     """The period from `since` to the latest version. A cloud that was first read in it counts from that reading."""
     latest = source.latest()
     wanted = wanted.with_bands(SideFiles(source, latest["providers"]).interruption_of)
@@ -82,7 +89,7 @@ def summarize(source: Source, wanted: Filter, since: datetime, now: datetime) ->
     ends = _Ends(watched)
     for update in series.replay(versions, Scope(watched, wanted.models, details=True)):
         ends.take(update)
-    before, after, first_seen, stocked = ends.result()
+    before, after, first_seen, stocked = ({key: discounts.paid(o) for key, o in side.items()} for side in ends.result())
 
     at_any_stock = wanted.without("availability")
     pairs = (Changed(first_seen[key], offer) for key, offer in after.items() if offer.availability != "unavailable")
@@ -103,6 +110,7 @@ def summarize(source: Source, wanted: Filter, since: datetime, now: datetime) ->
         left=left,
         passed=passed,
         failing=failing(source, wanted),
+        discounts=discounts,
     )
 
 

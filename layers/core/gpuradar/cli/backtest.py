@@ -83,7 +83,9 @@ def _rules(store: str | None, stack: str | None, config: Path | None) -> list[Ru
 def _rows(alert: Alert) -> list[dict[str, object]]:
     fields = ("provider", "instance_name", "region", "zone", "price")
     return [
-        {"time": hit.seen_at, "rule": alert.rule} | {name: getattr(hit.offer, name) for name in fields}
+        {"time": hit.seen_at, "rule": alert.rule}
+        | {name: getattr(hit.offer, name) for name in fields}
+        | ({"your_price": hit.paid.offer.price} if alert.discounted else {})
         for hit in alert.hits
     ]
 

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 import typer
 import yaml
 
-from gpuradar.cli import calendar_report, rule_report
+from gpuradar.cli import calendar_report, discount_report, rule_report
 from gpuradar.cli.deployments import need_stack, open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, note, print_json, say, warn
 from gpuradar.config.advice import advice
+from gpuradar.config.discount_reach import Reach, reaches
 from gpuradar.config.example import EXAMPLE
 from gpuradar.config.loader import DEFAULT_FILE, MAX_BYTES, find_file, parse
 from gpuradar.config.model import Config
@@ -56,15 +57,18 @@ def check(
     path = _file(file or config)
     deployment = open_deployment(store, stack, path)
     found = survey(deployment, list(deployment.config.rules))
-    warnings = _warn(deployment, found)
+    discounts = reaches(deployment.config.your_discounts, deployment.blobs)
+    warnings = _warn(deployment, found, discounts)
     if as_json:
         matches: dict[str, object] = {"matches": rule_report.summaries(found), "unchecked": found.unchecked}
         matches["digests"] = calendar_report.summaries(deployment)
+        matches["discounts"] = discount_report.summaries(discounts)
         print_json({"file": str(path), "rules": len(deployment.config.rules), "warnings": warnings, **matches})
     else:
         on = ", ".join(deployment.providers_on()) or "none"
         say(f"{path} is valid: {counted(len(deployment.config.rules), 'rule')}. Providers that are on: {on}.")
         rule_report.print_matches(deployment.config.rules, found)
+        discount_report.print_reaches(discounts)
         calendar_report.print_times(deployment)
 
 
@@ -93,10 +97,12 @@ def push(
     settings = parse(text, str(path))
     deployment = need_stack(store, stack, "A local run reads the file itself.").deployment(settings)
     found = survey(deployment, list(settings.rules))
-    _warn(deployment, found)
+    discounts = reaches(settings.your_discounts, deployment.blobs)
+    _warn(deployment, found, discounts)
     push_text(deployment.blobs, text)
     say(f"Pushed {path}: {counted(len(settings.rules), 'rule')}, in force from the next tick.")
     rule_report.print_matches(settings.rules, found)
+    discount_report.print_reaches(discounts)
     calendar_report.print_times(deployment)
 
 
@@ -139,9 +145,10 @@ def _file(given: Path | None) -> Path:
     return path
 
 
-def _warn(deployment: Deployment, found: Survey) -> list[str]:
+def _warn(deployment: Deployment, found: Survey, discounts: list[Reach]) -> list[str]:
     warnings = advice(deployment.config, deployment.secrets.names())
     warnings += rule_report.warnings(found) + calendar_report.warnings(deployment) + unready_destinations(deployment)
+    warnings += discount_report.warnings(discounts)
     for warning in warnings:
         warn(warning)
     return warnings

@@ -6,8 +6,9 @@ from typing import Annotated, TypeVar, cast
 import typer
 
 from gpuradar import sizing, wording
+from gpuradar.cli.discounts import open_discounts
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
-from gpuradar.cli.options import JsonOption, StackOption, StoreOption
+from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, complain, note, print_json, print_table, say
 from gpuradar.cli.query import OFFER_COLUMNS, WHERE, describe
 from gpuradar.errors import InputError
@@ -52,6 +53,7 @@ def fit(
     version: VersionOption = None,
     store: StoreOption = None,
     stack: StackOption = None,
+    config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
     workload = sizing.Workload(
@@ -66,7 +68,8 @@ def fit(
     )
     most = None if budget is None else _read("--budget", values.money, budget)
     described = sizing.describe(model, params=params, size=size, dtype=dtype)
-    result = sizing.fit(open_catalog(store, stack, version), described, workload, budget=most, **filters)
+    catalog, discounts = open_catalog(store, stack, version), open_discounts(store, stack, config)
+    result = sizing.fit(catalog, described, workload, budget=most, discounts=discounts, **filters)
     if as_json:
         print_json(result.to_json(limit))
     else:
@@ -115,7 +118,8 @@ def _show_offers(result: Fit, limit: int) -> None:
     for placed in result.offers:  # or one machine's many regions would fill the table
         offer = placed.offer
         cheapest.setdefault((offer.provider, offer.instance_name, offer.variant, offer.spot), placed)
-    on_cpu = result.workload.cpu
+    on_cpu, shown = result.workload.cpu, list(cheapest.values())[:limit]
+    yours = any(each.paid != each.offer for each in shown)
     rows = [
         (
             *describe(each.offer),
@@ -123,9 +127,10 @@ def _show_offers(result: Fit, limit: int) -> None:
             gib(each.need.total),
             gib(each.capacity),
             wording.money(each.offer.price),
+            *([wording.money(each.paid.price)] if yours else []),
         )
-        for each in list(cheapest.values())[:limit]
+        for each in shown
     ]
-    numbers = (*([] if on_cpu else ["GPUS USED"]), "NEEDS", "HAS", "$/H")
+    numbers = (*([] if on_cpu else ["GPUS USED"]), "NEEDS", "HAS", *(["LIST $/H", "YOUR $/H"] if yours else ["$/H"]))
     print_table((*OFFER_COLUMNS, *numbers), rows, numbers, WHERE)
     note(f"{len(rows)} of {wording.counted(len(result.offers), 'offer')}: each machine in its cheapest place.")

@@ -9,7 +9,16 @@ from functools import cached_property
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from gpuradar.alerts.match import Words, known_gpu, one_of, words
 from gpuradar.alerts.rules import Digest, Duration, QuietAudience, Rule, default_rule
@@ -96,7 +105,9 @@ class Config(BaseModel):
     exchange_rates: dict[Annotated[str, BeforeValidator(_currency)], Rate] = {}
     discounts: Annotated[tuple[DiscountSettings, ...], BeforeValidator(as_list), Field(max_length=MOST_DISCOUNTS)] = ()
     destinations: dict[Annotated[str, Field(min_length=1, max_length=100)], DestinationSettings] = {}
-    rules: tuple[Rule, ...] = Field(default_factory=lambda: (default_rule(),), max_length=MOST_RULES)
+    rules: tuple[Rule, ...] = Field(
+        default_factory=lambda: (default_rule(),), max_length=MOST_RULES, validate_default=True
+    )
     digests: tuple[Digest, ...] = Field(default=(), max_length=MOST_DIGESTS)
     health: QuietAudience = QuietAudience()
     retention: Retention = Retention()
@@ -108,6 +119,12 @@ class Config(BaseModel):
         if not isinstance(value, dict):
             return value
         return {key: item for key, item in value.items() if item is not None or key not in cls.model_fields}
+
+    @field_validator("rules")
+    @classmethod
+    def _rules_know_the_discounts(cls, rules: tuple[Rule, ...], info: ValidationInfo) -> tuple[Rule, ...]:
+        discounts = Discounts(entry.discount() for entry in info.data.get("discounts", ()))
+        return tuple(rule.with_discounts(discounts) for rule in rules) if discounts else rules
 
     @property
     def zone(self) -> tzinfo:

@@ -16,7 +16,7 @@ from gpuradar.alerts.rules import Rule
 from gpuradar.clock import utcnow
 from gpuradar.config.model import Config
 from gpuradar.config.quiet import quiet_for
-from gpuradar.deployment.bands import current_bands
+from gpuradar.deployment.bands import CurrentBands
 from gpuradar.deployment.secrets import EnvironmentSecrets, Secrets
 from gpuradar.state import watches
 from gpuradar.state.outbox import Outbox
@@ -50,8 +50,9 @@ class Deployment:
 
     def rules(self) -> list[Rule]:
         """The configuration's rules, and then the watches'."""
-        bands = current_bands(self.blobs, self.table)
-        return [with_bands(rule, bands) for rule in (*self.config.rules, *watches.rules(self.table))]
+        bands, discounts = CurrentBands(self.blobs, self.table), self.config.your_discounts
+        rules = (*self.config.rules, *(rule.with_discounts(discounts) for rule in watches.rules(self.table)))
+        return [with_bands(rule, bands, bands.edition) for rule in rules]
 
     def providers_on(self) -> list[str]:
         return self.config.providers_on(self.secrets.names())

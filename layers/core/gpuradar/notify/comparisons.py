@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import timedelta
+from decimal import Decimal
 
 from gpuradar import wording
 from gpuradar.alerts.alert import RECORD, Hit
@@ -11,6 +12,7 @@ from gpuradar.providers.registry import provider_title
 from gpuradar.wording import money, percent
 
 SHORT_RECORD = timedelta(hours=2)
+FRESH_BAND = timedelta(days=2)
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -22,15 +24,15 @@ def in_market(hit: Hit, *, sold_out: bool) -> str:
     if rank is None or sold_out:
         if best.identity == offer.identity:
             return "" if sold_out else "The cheapest like offer on any cloud"
-        return f"The cheapest like offer is {_rival(best, offer, ' per GPU')}"
+        return f"The cheapest like offer is {_rival(best, hit, ' per GPU')}"
     where = " where the rule looks" * rank.bounded
     if rank.place > 1:
-        return f"{_ordinal(rank.place)} of {rank.of:,} by price{where}; the cheapest is {_rival(best, offer)}"
+        return f"{_ordinal(rank.place)} of {rank.of:,} by price{where}; the cheapest is {_rival(best, hit)}"
     if rank.runner_up is None:
         return f"The only like offer{where}"
     is_level = money(unit_price(rank.runner_up)) == money(unit_price(offer))
     lead = "Joint cheapest" if is_level else "Cheapest"
-    return f"{lead} of {rank.of:,}{where}; next is {_rival(rank.runner_up, offer)}"
+    return f"{lead} of {rank.of:,}{where}; next is {_rival(rank.runner_up, hit)}"
 
 
 def in_past(hit: Hit) -> str:
@@ -66,14 +68,27 @@ def with_on_demand(hit: Hit) -> str:
     if saving is None or hit.on_demand is None:
         return ""
     relation = f"{percent(abs(saving))} {'below' if saving > 0 else 'above'}" if saving else "The same as"
-    return f"{relation} on-demand ({money(hit.on_demand)}/h)"
+    return f"{relation} on-demand ({'your price ' * bool(hit.on_demand_share)}{money(hit.on_demand)}/h)"
 
 
-def _rival(rival: Offer, offer: Offer, unit: str = "") -> str:
-    """`Azure at $1.31 (ND96, eastus)`. The machine goes unnamed if it is that of `offer`."""
+def band(name: str, age: timedelta) -> str:
+    """An interruption band: `>20%`, or `>20% (9d old)`."""
+    return wording.name(name) + (f" ({wording.span(age)} old)" if age > FRESH_BAND else "")
+
+
+def off(share: Decimal) -> str:
+    """A discount as it was written, since 7.5% is not 8%."""
+    return f"{(share * 100).normalize():f}%"
+
+
+def _rival(rival: Offer, hit: Hit, unit: str = "") -> str:
+    """`Azure at $1.31 (ND96, eastus)`. The machine goes unnamed if it is the hit's."""
+    offer, yours = hit.offer, "your price " * bool(hit.share(rival))
     is_same = rival.provider == offer.provider and wording.instance(rival) == wording.instance(offer)
     details = ", ".join(filter(None, ["" if is_same else wording.instance(rival), wording.place(rival)]))
-    return f"{provider_title(rival.provider)} at {money(unit_price(rival))}{unit}" + f" ({details})" * bool(details)
+    return f"{provider_title(rival.provider)} at {yours}{money(unit_price(rival))}{unit}" + f" ({details})" * bool(
+        details
+    )
 
 
 def _ordinal(number: int) -> str:

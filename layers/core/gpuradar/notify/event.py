@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 from gpuradar.alerts.alert import Alert, Flapping, Hit, Kind
 from gpuradar.clock import stamp
 from gpuradar.notify import links, sections, text
-from gpuradar.offers.offer import Availability
+from gpuradar.offers.offer import Availability, Offer
 
 MOST_BYTES = 240_000  # with EventBridge's envelope, under the 256 KiB that some of its targets take
 
@@ -36,8 +36,9 @@ class EventOffer(_EventPart):
     zone: str = Field(description="Empty for a regional price")
     variant: str
     spot: bool
-    price: float = Field(description="USD per hour for the whole machine")
+    price: float = Field(description="The list price, in USD per hour for the whole machine")
     price_per_gpu: float | None = Field(description="USD per hour for one whole card")
+    your_price: float | None = Field(None, description="The price less your discount, if it has one")
     currency: str | None = Field(description="With native_price, set only for a converted price")
     native_price: float | None
     availability: Availability
@@ -50,10 +51,15 @@ class EventOffer(_EventPart):
     cpu_arch: str | None
     memory: float | None = Field(description="GiB")
     disk_size: float | None = Field(description="GB")
+    fabric: str | None = Field(None, description="The network that joins such machines, such as InfiniBand or EFA")
+    fabric_gbit_s: int | None = Field(None, description="Its speed for the whole machine")
 
 
 class EventRank(_EventPart):
-    """The offer's place by price per GPU among like offers that are not sold out, within the rule's borders."""
+    """The offer's place by price per GPU among like offers that are not sold out, within the rule's borders.
+
+    It goes by your prices, where you have discounts.
+    """
 
     place: int = Field(description="1 is the cheapest, and level offers share a place")
     of: int
@@ -77,8 +83,10 @@ class EventHit(_EventPart):
     seen_at: Time
     old_price: float | None = Field(
         description="price_drop: the peak that it fell from; price_rise: the low that it rose from; price_below: the "
-        "price before; best_price_drop: the former best price per GPU, times this offer's gpu_count"
+        "price before; best_price_drop: the former best price per GPU, times this offer's gpu_count. That goes by "
+        "your prices, and is given before this offer's discount"
     )
+    your_old_price: float | None = Field(None, description="old_price less your discount, if the offer has one")
     old_price_per_gpu: float | None
     drop: float | None = Field(description="The fall from old_price; 0.2 is 20%, and a rise is negative")
     since: Time | None = Field(description="When old_price was last in force")
@@ -88,6 +96,8 @@ class EventHit(_EventPart):
     rank: EventRank | None = None
     past: EventPast | None = Field(None, description="For the first 10 hits, where there is a record")
     saving: float | None = Field(None, description="How far it is below on_demand_price; 0.2 is 20%")
+    interruption: str | None = Field(None, description="A spot offer's band, such as >20%. No two clouds' compare")
+    interruption_as_of: Time | None = Field(None, description="The date of that band")
     launch_url: str | None = Field(None, description="The cloud's launch page")
     page_url: str | None = Field(None, description="The offer on the web page, where that is served")
 
@@ -152,21 +162,30 @@ def _json(model: BaseModel) -> bytes:
 def _hit(hit: Hit, page: str | None) -> EventHit:
     is_beaten_elsewhere = hit.rank and hit.rank.bounded and hit.rank.place == 1
     return EventHit(
-        offer=hit.offer,
+        offer=_offer(hit, hit.offer),
         seen_at=hit.seen_at,
         old_price=_number(hit.old_price),
+        your_old_price=_number(hit.paid.old_price) if hit.share() else None,
         old_price_per_gpu=None if hit.old_price is None else _number(hit.offer.per_gpu(hit.old_price)),
         drop=_number(hit.drop) if hit.old_price else None,
         since=hit.since,
         on_demand_price=_number(hit.on_demand),
-        cheapest=None if is_beaten_elsewhere else hit.cheapest,
+        cheapest=None if is_beaten_elsewhere else _offer(hit, hit.cheapest),
         flapping=hit.flapping,
-        rank=hit.rank,
+        rank=hit.rank and dict(hit.rank) | {"runner_up": _offer(hit, hit.rank.runner_up)},
         past=hit.past,
         saving=_number(hit.saving),
+        interruption=hit.interruption and hit.interruption.band,
+        interruption_as_of=hit.interruption and hit.interruption.as_of,
         launch_url=links.launch_url(hit.offer),
         page_url=links.page_url(page, hit.offer),
     )
+
+
+def _offer(hit: Hit, offer: Offer | None) -> EventOffer | Offer | None:
+    if offer is None or not (share := hit.share(offer)):
+        return offer
+    return EventOffer.model_validate(offer).model_copy(update={"your_price": _number(offer.price * (1 - share))})
 
 
 def _number(value: Decimal | None) -> float | None:

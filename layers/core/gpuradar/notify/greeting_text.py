@@ -12,6 +12,7 @@ from gpuradar.catalog.digest import best_now
 from gpuradar.notify.digest_text import best_prices
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.registry import provider_title
+from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
 
 MOST_LINES = 10
 
@@ -41,15 +42,17 @@ def opening(providers: Sequence[str]) -> str:
     return f"It has read {', '.join(map(provider_title, providers))}."
 
 
-def sections(rules: Sequence[Rule], offers: Sequence[Offer]) -> tuple[Section, ...]:
+def sections(
+    rules: Sequence[Rule], offers: Sequence[Offer], discounts: Discounts = NO_DISCOUNTS
+) -> tuple[Section, ...]:
     """The best prices are those of what the rules watch or, if they match nothing yet, of the commonest GPUs."""
-    shown = rules[:MOST_LINES]
+    shown, offers = rules[:MOST_LINES], list(map(discounts.paid, offers))
     watching = [_rule(rule) for rule in shown] or ["There are no rules, so only health alerts and digests are sent."]
     watching += [f"And {wording.counted(len(rules) - len(shown), 'more rule')}."] if rules[MOST_LINES:] else []
     best = best_now(offer for offer in offers if any(rule.watches(offer) for rule in shown)) or best_now(offers)
     found = {
         "What it watches": watching,
-        "Today's best prices": best_prices(best, MOST_LINES, changes=False),
+        "Today's best prices": best_prices(best, MOST_LINES, discounts, changes=False),
         "How to change the rule": _HOW_TO_CHANGE,
     }
     return tuple(Section(heading=heading, lines=tuple(lines)) for heading, lines in found.items() if lines)

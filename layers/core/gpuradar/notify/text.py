@@ -65,13 +65,13 @@ def headline(alert: Alert) -> str:
         return wording.clean(alert.title, LONGEST_TITLE) or _WITHOUT_OFFERS[alert.kind].format(where=where)
     if not alert.hits:
         return f"Late news from rule {wording.name(alert.rule)}: none of it still holds"
-    hit = alert.hits[0]
+    hit = alert.hits[0].paid
     offer, news = hit.offer, _NEWS[alert.kind].format(already="already " if alert.already else "")
     if hit.flapping == "started":
         news = "stock is flapping"
     elif hit.flapping == "settled":
         news = f"has settled {'as ' * (alert.kind == 'sold_out')}{news}"
-    price = f"{'last at ' * (alert.kind == 'sold_out')}{_unit_price(offer)}"
+    price = f"{'last at ' * (alert.kind == 'sold_out')}{'your price ' * bool(hit.share())}{_unit_price(offer)}"
     move = f", {moved}," if (moved := _moved(hit)) else ""
     return f"{_model(offer)}{' spot' * offer.spot} {news}: {price}{move} on {_place(offer)}{_others(alert)}"
 
@@ -127,18 +127,24 @@ def footer(alert: Alert) -> str:
     return " ".join(parts)
 
 
-def _entry(alert: Alert, hit: Hit, *, in_full: bool, linked: bool) -> HitLines:
+def _entry(alert: Alert, listed: Hit, *, in_full: bool, linked: bool) -> HitLines:
+    hit = listed.paid
     offer, sold_out = hit.offer, alert.kind == "sold_out"
     notes = [_FLAPPING[hit.flapping]]
     if in_full:
         notes += [comparisons.in_market(hit, sold_out=sold_out), comparisons.in_past(hit), comparisons.trend(hit)]
         notes += [_billing(offer), comparisons.with_on_demand(hit)]
+    if not sold_out:
+        notes += [_interruption(hit), _fabric(offer) * in_full]
     if not sold_out and (in_full or offer.availability == "unavailable"):
         notes.insert(0 if offer.availability == "unavailable" else len(notes), _STOCK.get(offer.availability, ""))
     if wording.moment(hit.seen_at) != wording.moment(alert.seen_at):
         notes.append(f"Seen {wording.moment(hit.seen_at)}")
     title = f"{wording.hardware(offer)} {offer.market}: {_machine(offer)}"
     price = f"Last listed at {_price(offer)}" if sold_out else _change(alert, hit)
+    if share := hit.share():
+        price = f"Last at {_price(offer)}" if sold_out else price
+        price += f". Your price, {comparisons.off(share)} off the list price of {money(listed.offer.price)}/h"
     return HitLines(title, price, [note for note in notes if note], _links(alert, offer) if linked else [])
 
 
@@ -208,6 +214,19 @@ def _change(alert: Alert, hit: Hit) -> str:
 def _move(old: Decimal, new: Decimal) -> str:
     digits = 4 if money(old) != money(new) else 8
     return f"{money(old, digits=digits)} → {money(new, digits=digits)}"
+
+
+def _interruption(hit: Hit) -> str:
+    """The band, named as its cloud's own, since clouds define it differently."""
+    if (found := hit.interruption) is None:
+        return ""
+    band = comparisons.band(found.band, hit.seen_at - found.as_of)
+    return f"Interruption rate {band}, by {provider_title(hit.offer.provider)}'s own measure"
+
+
+def _fabric(offer: Offer) -> str:
+    speed = f" at {offer.fabric_gbit_s:,} Gbit/s" if offer.fabric_gbit_s else ""
+    return f"Machines join by {offer.fabric}{speed}" if offer.fabric else ""
 
 
 def _billing(offer: Offer) -> str:

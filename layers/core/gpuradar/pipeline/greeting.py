@@ -53,7 +53,7 @@ def _queue(deployment: Stores) -> bool:
         channel=audience.channel,
         title=greeting_text.title(config.rules),
         text=greeting_text.opening(catalog.providers),
-        sections=greeting_text.sections(config.rules, offers),
+        sections=greeting_text.sections(config.rules, offers, config.your_discounts),
     )
     try:
         deployment.table.commit(greeted(alert.id), *deployment.outbox.prepare(alert, audience.to, now))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from decimal import Decimal
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from gpuradar.offers.offer import Offer
 from gpuradar.sizing.model import Model
 from gpuradar.sizing.quantities import GIB, Dtype, table
 from gpuradar.sizing.workload import Need, Workload, need
+from gpuradar.terms.discounts import your_prices
 
 Obstacle = Literal["not_a_gpu", "unknown_specs", "too_small", "too_old", "sold_out", "over_budget"]
 
@@ -24,13 +26,20 @@ class Placement(NamedTuple):
     need: Need  # of all the workers
     capacity: float  # bytes, of the GPUs that are used
     load: float  # the share of the fullest GPU that is needed, headroom included
+    your_price: Decimal | None = None  # set if there are any discounts; the offer keeps its list price
+
+    @property
+    def paid(self) -> Offer:
+        return self.offer if self.your_price is None else self.offer._replace(price=self.your_price)
 
     @property
     def fits(self) -> bool:
         return self.load <= 1
 
     def to_json(self) -> dict[str, object]:
+        yours = {} if self.your_price is None else your_prices(self.paid)
         return self.offer.to_json() | {
+            **yours,
             "gpus_per_worker": self.gpus_per_worker,
             "gpus_used": self.gpus_used,
             "needs": self.need.to_json(),

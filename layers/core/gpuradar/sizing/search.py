@@ -18,6 +18,7 @@ from gpuradar.sizing.model import Model
 from gpuradar.sizing.placement import Obstacle, Placement, Placer, runs
 from gpuradar.sizing.quantities import gib
 from gpuradar.sizing.workload import Need, Workload, need
+from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
 
 Reason = Literal["budget", "stock", "dtype", "filters", "size", "catalog"]
 
@@ -71,7 +72,10 @@ class Fit:
 class _Sorting:
     """The offers that fit, and the others by their first obstacle."""
 
-    def __init__(self, model: Model, workload: Workload, filters: Filters, offers: Iterable[Offer]) -> None:
+    def __init__(
+        self, model: Model, workload: Workload, filters: Filters, offers: Iterable[Offer], discounts: Discounts
+    ) -> None:
+        """`offers` are as paid."""
         placer = Placer(model, workload, named_cards=bool(filters.get("gpu_name") or filters.get("gpu_vendor")))
         self.fitting: list[Placement] = []
         self.refused: dict[Obstacle, list[Placement]] = defaultdict(list)
@@ -79,7 +83,9 @@ class _Sorting:
         for offer in sorted(offers, key=cheapest_first):
             if offer.has_accelerator == workload.cpu:
                 continue
-            placed = placer.place(offer)
+            placed = placer.place(discounts.listed(offer))
+            if discounts and isinstance(placed, Placement):
+                placed = placed._replace(your_price=offer.price)
             if not isinstance(placed, Placement):
                 self.counts[placed] += 1
             elif not placed.fits:
@@ -102,20 +108,25 @@ def fit(
     workload: Workload | None = None,
     *,
     budget: Decimal | float | str | None = None,
+    discounts: Discounts = NO_DISCOUNTS,
     **filters: Unpack[Filters],
 ) -> Fit:
-    """The offers that the model fits on. `budget` is USD an hour a machine; the filters are `Catalog.query`'s."""
+    """The offers that the model fits on. `budget` is USD an hour a machine; the filters are `Catalog.query`'s.
+
+    The order, the budget and limits on price go by what is paid after `discounts`.
+    """
     workload = workload or Workload()
     need(model, workload)  # an impossible task is refused whatever the catalog holds
     limit = min((_budget(each) for each in (budget, filters.pop("max_price", None)) if each is not None), default=None)
     if workload.cpu and Filter(**filters).needs_accelerator:
         raise InputError("the CPU mode lists machines with no GPU, so it takes no filter on GPUs")
-    found = _Sorting(model, workload, filters, catalog.query(**filters))
-    offers = [each for each in found.fitting if limit is None or each.offer.price <= limit]
+    paid = discounts.select(lambda asked: catalog.query(**asked), filters)
+    found = _Sorting(model, workload, filters, paid, discounts)
+    offers = [each for each in found.fitting if limit is None or each.paid.price <= limit]
     found.counts["over_budget"] = len(found.fitting) - len(offers)
     if offers:
         return Fit(model, workload, offers, dict(+found.counts))
-    miss = _held_back(found, model, limit) or _blame(catalog, model, workload, filters, found)
+    miss = _held_back(found, model, limit) or _blame(catalog, model, workload, filters, found, discounts)
     return Fit(model, workload, [], dict(+found.counts), *miss)
 
 
@@ -132,7 +143,7 @@ def _held_back(found: _Sorting, model: Model, limit: Decimal | None) -> _Miss | 
     if found.fitting and limit:
         nearest = found.fitting[0]
         message = f"Nothing fits within the budget of {wording.money(limit)} an hour. The cheapest that fits is"
-        also = f" {_named(sold_out[0])} is sold out." if sold_out and sold_out[0].offer.price <= limit else ""
+        also = f" {_named(sold_out[0])} is sold out." if sold_out and sold_out[0].paid.price <= limit else ""
         return _Miss("budget", f"{message} {_named(nearest)}.{also}", nearest)
     if sold_out:
         return _Miss("stock", f"Every offer that fits is sold out. The cheapest is {_named(sold_out[0])}.", sold_out[0])
@@ -142,17 +153,19 @@ def _held_back(found: _Sorting, model: Model, limit: Decimal | None) -> _Miss | 
     return None
 
 
-def _blame(catalog: Catalog, model: Model, workload: Workload, filters: Filters, found: _Sorting) -> _Miss:
+def _blame(
+    catalog: Catalog, model: Model, workload: Workload, filters: Filters, found: _Sorting, discounts: Discounts
+) -> _Miss:
     """Why nothing fits: the filters, if the model fits without them, and otherwise its size."""
     tests = Filter(**filters).tests
     if not tests:
         return _too_large(found)
-    anywhere = _Sorting(model, workload, {}, catalog.query())
+    anywhere = _Sorting(model, workload, {}, map(discounts.paid, catalog.query()), discounts)
     if not anywhere.fitting:
         return _held_back(anywhere, model, None) or _too_large(anywhere)
 
     def failed(placed: Placement) -> list[str]:
-        return [name for name, test in tests.items() if not test(placed.offer)]
+        return [name for name, test in tests.items() if not test(placed.paid)]
 
     nearest = min(anywhere.fitting, key=lambda placed: len(failed(placed)))
     largest = _too_large(found).nearest
@@ -179,4 +192,7 @@ def _shortfall(placed: Placement) -> str:
 def _named(placed: Placement) -> str:
     offer = placed.offer
     details = f"{wording.hardware(offer)}, {wording.place(offer)}, {offer.market}"
-    return f"{offer.provider} {wording.instance(offer)} ({details}) at {wording.money(offer.price)} an hour"
+    price = f"{wording.money(placed.paid.price)} an hour"
+    if placed.paid.price != offer.price:
+        price = f"your price of {price} (list {wording.money(offer.price)})"
+    return f"{offer.provider} {wording.instance(offer)} ({details}) at {price}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from gpuradar import wording
@@ -15,6 +15,7 @@ from gpuradar.catalog.region_notes import region_notes
 from gpuradar.catalog.search import Search, WhyEmpty, gpus_unless_asked, unbanded_note, unplaced_note
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
+from gpuradar.notify.comparisons import band, off
 from gpuradar.offers.best import best_deal
 from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer
@@ -38,7 +39,7 @@ class NotUnderstoodError(InputError):
 
 class Market:
     def __init__(self, deployment: Deployment) -> None:
-        self._deployment = deployment
+        self._deployment, self._discounts = deployment, deployment.config.your_discounts
 
     @cached_property
     def catalog(self) -> Catalog | None:
@@ -58,7 +59,8 @@ class Market:
         return found
 
     def search(self, filters: Mapping[str, Any]) -> list[Offer]:
-        return gpus_unless_asked(self.catalog, filters) if self.catalog else []
+        """The offers as paid."""
+        return self._discounts.select(partial(gpus_unless_asked, self.catalog), filters) if self.catalog else []
 
     def search_public(self, filters: Mapping[str, Any]) -> list[Offer]:
         return public(self.search(filters))
@@ -80,15 +82,31 @@ class Market:
         return Answer(title, [self.row(offer) for offer in shown], "\n".join([footer, *notes]))
 
     def row(self, offer: Offer) -> Paragraph:
+        """An offer that `search` gave."""
         assert self.catalog is not None
         whole = f"{wording.money(offer.price)}/h"
         price = f"{wording.money(offer.price_per_gpu)} per GPU ({whole})" if offer.price_per_gpu else whole
+        price = f"Your price {price}" if (share := self._discounts.share(offer)) else price
+        listed = wording.money(self._discounts.listed(offer).price)
         place = f"{provider_title(offer.provider)} {wording.place(offer)}"
         age = span(self._deployment.clock() - self.catalog.checked_at(offer))
-        return Paragraph(
-            f"{price} · {wording.hardware(offer)} {offer.market} · {place}",
-            f"{wording.instance(offer)} · {_STOCK[offer.availability]} · checked {age} ago",
+        details = (
+            wording.instance(offer),
+            f"{off(share)} off the list price of {listed}/h" if share else "",
+            offer.fabric,
+            self._interruption(offer),
+            _STOCK[offer.availability],
+            f"checked {age} ago",
         )
+        return Paragraph(
+            f"{price} · {wording.hardware(offer)} {offer.market} · {place}", " · ".join(filter(None, details))
+        )
+
+    def _interruption(self, offer: Offer) -> str:
+        assert self.catalog is not None
+        if (found := self.catalog.side.interruption_of(offer)) is None:
+            return ""
+        return f"interruptions {band(found.band, self._deployment.clock() - self.catalog.side.date_of(found))}"
 
 
 def place_notes(search: Search, filters: Mapping[str, Any]) -> list[str]:

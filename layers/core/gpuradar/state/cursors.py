@@ -23,8 +23,13 @@ class Cursor(BaseModel):
     time: float | None = None  # of its last step
     since: str | None = None  # the version that the rule first saw, from which a lost state is rebuilt
     versions: dict[str, str] | None = None  # of a market rule, by provider; `version` is then the newest
+    view: str = ""  # the rule's, when its state was worked out
     retired: bool = False  # its rule was taken out of the configuration
     revision: str | None = Field(default=None, exclude=True)
+
+    def has_other_view(self, rule: Rule) -> bool:
+        """Whether the discounts or bands have changed and the rule has not. An edited rule takes a new look anyway."""
+        return self.view != rule.view and self.fingerprint == rule.fingerprint and not self.retired
 
     def is_due(self, now: datetime) -> bool:
         return needs_step(self.wake, self.time, self.version, now)
@@ -46,7 +51,8 @@ class Cursors:
 
     def put(self, key: str, cursor: Cursor, expect: str | None, now: datetime) -> Put:
         expires = (now + KEEP_RETIRED).timestamp() if cursor.retired else None
-        data = cursor.model_dump(exclude={"versions"} if cursor.versions is None else None)
+        unused = {"versions": cursor.versions is None, "view": not cursor.view}
+        data = cursor.model_dump(exclude={name for name in unused if unused[name]})
         return Put(self._partition, key, data, expect, expires)
 
     def delete(self, key: str, expect: str) -> Delete:

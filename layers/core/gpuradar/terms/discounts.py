@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gpuradar.offers.filters import Filter
+from gpuradar.offers.filters import Filter, Test
 from gpuradar.offers.offer import Offer, cheapest_first
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 Search = Callable[[Mapping[str, Any]], list[Offer]]
 
 _CEILINGS = ("max_price", "max_price_per_gpu")
-_LIMITS = (*_CEILINGS, "min_price", "min_price_per_gpu")
+LIMITS = (*_CEILINGS, "min_price", "min_price_per_gpu")
 _SLACK = Decimal("1.000001")  # for what a division rounds away
 
 
@@ -39,6 +40,19 @@ class Discounts:
     def __bool__(self) -> bool:
         return any(entry.share for entry in self.entries)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Discounts) and self.entries == other.entries
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest that changes when they do. It is empty if they take nothing off."""
+        from hashlib import sha256
+
+        return sha256(repr(self.entries).encode()).hexdigest()[:16] if self else ""
+
     def share(self, offer: Offer, purchase: Purchase | None = None) -> Decimal:
         """The part of the list price that is taken off, when the offer is bought as it is or by `purchase`."""
         way = purchase or offer.market
@@ -56,14 +70,35 @@ class Discounts:
         """An offer as paid, back at its list price."""
         return paid._replace(price=paid.price / (1 - share)) if (share := self.share(paid)) else paid
 
+    def to_json(self, offer: Offer) -> dict[str, object]:
+        """The JSON of an offer of the catalog, with your prices if there are any discounts."""
+        return offer.to_json() | (your_prices(self.paid(offer)) if self else {})
+
+    def limiting(self, wanted: Filter) -> Filter:
+        """The filter for offers of the catalog whose price limits hold for your prices."""
+        if not self:
+            return wanted
+
+        def on_paid(test: Test) -> Test:
+            return lambda offer: test(self.paid(offer))
+
+        yours = wanted.without()
+        yours.tests |= {name: on_paid(test) for name, test in wanted.tests.items() if name in LIMITS}
+        return yours
+
     def select(self, search: Search, filters: Mapping[str, Any]) -> list[Offer]:
         """What a search of the catalog finds, as paid and cheapest first. Its price limits hold for your prices."""
         if not self:
             return search(filters)
-        limits = {name: filters[name] for name in _LIMITS if filters.get(name) is not None}
+        limits = {name: filters[name] for name in LIMITS if filters.get(name) is not None}
         within, least = Filter(**limits), 1 - max(entry.share for entry in self.entries)
         wider = {name: Decimal(str(limits[name])) / least * _SLACK for name in _CEILINGS if name in limits}
         return sorted(within.select(map(self.paid, search({**filters, **wider}))), key=cheapest_first)
 
 
 NO_DISCOUNTS = Discounts()
+
+
+def your_prices(paid: Offer) -> dict[str, object]:
+    """What an offer's JSON gains where there are discounts."""
+    return {"your_price": float(paid.price), "your_price_per_gpu": paid.price_per_gpu and float(paid.price_per_gpu)}

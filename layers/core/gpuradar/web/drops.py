@@ -10,6 +10,7 @@ from gpuradar.alerts.alert import Hit
 from gpuradar.alerts.rules import DROP_KINDS, MARKET_KINDS, WATCH_PREFIX
 from gpuradar.catalog.privacy import is_private
 from gpuradar.clock import stamp
+from gpuradar.offers.best import best_deal
 from gpuradar.state.heads import read_heads
 from gpuradar.state.outbox import Message, Outbox
 from gpuradar.store.errors import StoreError, UnreachableStoreError
@@ -50,13 +51,16 @@ def listed(drops: Drops, providers: Container[str]) -> list[dict[str, Any]]:
 
 def _read(outbox: Outbox, entry: Message) -> list[dict[str, Any]]:
     try:
-        hits = outbox.alert(entry).hits
+        alert = outbox.alert(entry)
     except UnreachableStoreError:
         raise
     except StoreError:
         return []  # one lost body must not stop every later page
+    hits = sorted(alert.hits, key=lambda hit: best_deal(hit.offer)) if alert.discounted else alert.hits
     if entry.kind not in MARKET_KINDS:
         return [_drop(hit) for hit in hits if hit.old_price and hit.offer.has_accelerator][:HITS]
+    if alert.discounted:  # which offer is the best, and was, tells of the discounts: only an offer's own fall is shown
+        return [_drop(hit) for hit in hits if hit.old_price in hit.trend][:HITS]
     # The former best price may have been a private provider's, unless it was this offer's own.
     is_public = entry.rule.startswith(WATCH_PREFIX) or not any(map(is_private, read_heads(outbox.table)))
     return [_drop(hit) | {"best": True} for hit in hits if is_public or hit.old_price in hit.trend][:HITS]

@@ -8,12 +8,15 @@ read makes no peak. Each change is one of three things:
 - news.
 
 An offer that sells out or leaves is expected back for a while, and until then the next cheapest makes no peak.
+
+Steps and firings have list prices. In between, all is as paid, since a discount may decide which offer is the best.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -27,6 +30,7 @@ from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Change, Firing, Step, at_todays_rate, is_cooling, rule_watches
 from gpuradar.offers.best import best_deal, sets_best_price
 from gpuradar.offers.offer import Offer, is_wild, unit_price
+from gpuradar.terms.discounts import Discounts
 
 BRIEF_ABSENCE = timedelta(days=1).total_seconds()
 
@@ -49,6 +53,8 @@ class BestPrices:
         self._passes = rule.match.filter(without={"max_price_per_gpu"})
 
     def dump(self) -> dict[str, Any]:
+        for series in self._series.values():
+            series.note_shares(self.rule.discounts)
         kept = {name: one for name, one in self._series.items() if one != BestSeries()}
         state: dict[str, Any] = _STORED.dump_python(kept, mode="json")
         return state
@@ -57,6 +63,16 @@ class BestPrices:
     def wake(self) -> float | None:
         """When it has to be judged even if nothing changes."""
         return min((series.held for series in self._series.values() if series.held), default=None)
+
+    @contextmanager
+    def in_a_new_view(self, time: datetime) -> Iterator[None]:
+        """Around the first looks after the discounts or bands have changed. What that alone makes true counts as told."""
+        for series in self._series.values():
+            series.reprice(self.rule.discounts, time.timestamp())
+        yield
+        for series in self._series.values():
+            if not series.held and self._decide(untold := replace(series, told=None), time):
+                series.peaks, series.told = [], untold.told
 
     def look(self, provider: str, step: Step) -> None:
         """Take all of a provider's offers as a baseline. Those that it knew already change nothing."""
@@ -67,7 +83,7 @@ class BestPrices:
         def may_return(offer: Offer) -> bool:
             return offer.provider != provider or bool(step.offers and rule_watches(self.rule, offer))
 
-        now = step.time.timestamp()
+        now, step = step.time.timestamp(), step.paid(self.rule.discounts)
         listed = {name: found for name, offers in _by_series(step).items() if (found := self._passes.select(offers))}
         for name in self._series.keys() | listed.keys():
             series = self._series[name]
@@ -78,6 +94,7 @@ class BestPrices:
 
     def take(self, provider: str, step: Step) -> None:
         """Take in a provider's changes. `judge` then says what they come to."""
+        step = step.paid(self.rule.discounts)
         touched: dict[str, list[Change]] = defaultdict(list)
         for change in step.changes:
             sides = {series_name(o) for o in (change.before, change.after) if o and rule_watches(self.rule, o)}
@@ -109,7 +126,7 @@ class BestPrices:
 
         The rule's first look was at that time's last prices or, failing that, is at the present ones.
         """
-        now, rivals = present.time.timestamp(), _by_series(present)
+        now, rivals = present.time.timestamp(), _by_series(present.paid(self.rule.discounts))
         for name, series in self._series.items():
             series.adopted, earlier, level = extent, past._series[name], series.level(now)
             if series.told or not (level and (last := earlier.level(end))):  # a peak from before an alert is spent
@@ -190,7 +207,7 @@ class BestPrices:
         now = time.timestamp() if series.moved is None or series.held else series.moved
         series.forget(now, rule.window.total_seconds(), max(BRIEF_ABSENCE, self._quiet))
         series.moved = series.held = None
-        if not (offer and series.peaks and rule.matches(offer)):
+        if not (offer and series.peaks and rule.matches(listed := rule.discounts.listed(offer))):
             return None
         price, peak = unit_price(offer), series.peaks[0]
         if not any(fell(price, one.price, rule) for one in series.peaks if one.ended > series.unwatched):
@@ -204,8 +221,15 @@ class BestPrices:
         is_recent = told and is_cooling(told.time, now, 2 * self._quiet)
         repeated = bool(told and is_recent and not fell(price, told.price, rule) and not fell(told.price, price, rule))
         series.peaks, series.told = [], Told(now, price, peak.price, repeated)
-        old_price = (peak.price * Decimal(offer.gpu_count or 1)).quantize(_NANO).normalize() + 0
-        return Firing(offer, datetime.fromtimestamp(now, UTC), old_price, datetime.fromtimestamp(peak.ended, UTC))
+        before_discount = peak.price * Decimal(offer.gpu_count or 1) / (1 - rule.discounts.share(offer))
+        old_price = before_discount.quantize(_NANO).normalize() + 0
+        return Firing(listed, datetime.fromtimestamp(now, UTC), old_price, datetime.fromtimestamp(peak.ended, UTC))
+
+
+def old_best_for(offer: Offer, then: Offer, old_price: Decimal, discounts: Discounts) -> Decimal:
+    """A former best price that was told with `then`, as one for `offer`: for its number of GPUs and its discount."""
+    paid = old_price * (1 - discounts.share(then)) * Decimal(offer.gpu_count or 1) / Decimal(then.gpu_count or 1)
+    return paid / (1 - discounts.share(offer))
 
 
 def _by_series(step: Step) -> dict[str, list[Offer]]:

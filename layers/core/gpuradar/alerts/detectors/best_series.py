@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from pydantic import ConfigDict, with_config
 from gpuradar.alerts.alert import StoredOffer
 from gpuradar.offers.best import best_deal
 from gpuradar.offers.offer import Offer, unit_price
+from gpuradar.terms.discounts import Discounts
 
 
 class Peak(NamedTuple):
@@ -41,7 +42,7 @@ class Absent:
 @with_config(ConfigDict(extra="forbid"))
 @dataclass
 class BestSeries:
-    """Prices are USD per GPU and hour."""
+    """Prices are USD per GPU and hour, and they and the offers are as paid."""
 
     best: dict[str, StoredOffer] = field(default_factory=dict)  # by provider
     absent: dict[str, Absent] = field(default_factory=dict)  # by offer key
@@ -52,10 +53,33 @@ class BestSeries:
     moved: float | None = None  # when it changed, if that has yet to be judged
     adopted: int = 0  # the extent of the backfill whose peaks it has
     unwatched: float = 0  # peaks up to then had been left behind at the first look: they size a fall, and fire none
+    shares: dict[str, Decimal] = field(default_factory=dict)  # by key: what was taken off its offers, as stored
 
     @property
     def offer(self) -> Offer | None:
         return min(self.best.values(), key=best_deal, default=None)
+
+    @property
+    def offers(self) -> list[Offer]:
+        return [*self.best.values(), *(one.offer for one in self.absent.values())]
+
+    def reprice(self, discounts: Discounts, now: float) -> None:
+        """Put other discounts in place of `shares`. The past moves along, unless another offer is then the best."""
+
+        def repriced(offer: Offer) -> Offer:
+            old, new = self.shares.get(offer.key, Decimal(0)), discounts.share(offer)
+            return offer if old == new else offer._replace(price=offer.price / (1 - old) * (1 - new))
+
+        was = self.offer
+        with self.restating(now):
+            self.best = {provider: repriced(offer) for provider, offer in self.best.items()}
+            self.absent = {key: replace(one, offer=repriced(one.offer)) for key, one in self.absent.items()}
+        if was and self.offer and was.key != self.offer.key:
+            self.peaks = []
+        self.note_shares(discounts)
+
+    def note_shares(self, discounts: Discounts) -> None:
+        self.shares = {offer.key: share for offer in self.offers if (share := discounts.share(offer))}
 
     def level(self, now: float) -> Decimal | None:
         """The price that can become a peak: the best one, counting the offers that are expected back."""
@@ -82,7 +106,7 @@ class BestSeries:
 
     @contextmanager
     def restating(self, now: float) -> Iterator[None]:
-        """Around what an exchange rate changes: the past moves with it."""
+        """Around what an exchange rate or a discount changes: the past moves with it."""
         old = self.level(now)
         yield
         if old and (new := self.level(now)) and new != old:

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 from gpuradar.alerts.alert import StoredOffer
 from gpuradar.alerts.detectors import flapping
 from gpuradar.alerts.rules import STOCK_KINDS, Rule
-from gpuradar.alerts.steps import Change, Firing, State, Step, at_todays_rate, is_cooling
+from gpuradar.alerts.steps import Change, Firing, Snapshot, State, Step, at_todays_rate, is_cooling, rule_watches
 from gpuradar.offers.offer import Offer, is_wild
 
 _OFFER: TypeAdapter[Offer] = TypeAdapter(StoredOffer)
@@ -54,6 +54,21 @@ def detect(rule: Rule, state: State, changes: list[Change], step: Step) -> tuple
         return bool(entry["on"] or entry.get("stocked") or waits or turning or is_cooling(entry["fired"], now, quiet))
 
     return {key: entry for key, entry in state.items() if still_matters(entry)}, firings
+
+
+def restated(rule: Rule, state: State, offers: Snapshot) -> State:
+    """The state with each condition as it stands for these offers, so that no turn is left to be told."""
+    state = dict(state)
+    for key, offer in offers.items():
+        if not rule_watches(rule, offer):
+            continue
+        last = state.get(key, {"on": False, "fired": None})
+        if (on := _condition(rule, offer)) is None:
+            on = bool(last["on"] or last.get("stocked")) and rule.matches(offer._replace(availability="available"))
+        if on != last["on"]:
+            stale = ("before_rise",) if "flapping" in last else ("before_rise", "held", "owed")
+            state[key] = {name: value for name, value in last.items() if name not in stale} | {"on": on}
+    return state
 
 
 def _decide(rule: Rule, change: Change, step: Step, last: dict[str, Any], entry: dict[str, Any]) -> Firing | None:

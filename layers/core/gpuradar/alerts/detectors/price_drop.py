@@ -104,12 +104,15 @@ def is_told(rule: Rule, price: Decimal, peak: Decimal, told: Decimal, told_peak:
 
 
 def _near_best(rule: Rule, step: Step) -> Callable[[Offer], bool]:
+    def paid(offer: Offer) -> Decimal:
+        return unit_price(rule.discounts.paid(offer))
+
     @cache
     def best() -> Decimal | None:
         rivals = rule.matches.select(step.market())
-        return min((unit_price(offer) for offer in rivals if rule_watches(rule, offer)), default=None)
+        return min((paid(offer) for offer in rivals if rule_watches(rule, offer)), default=None)
 
     def is_near(offer: Offer) -> bool:
-        return rule.near_best is None or (low := best()) is None or unit_price(offer) <= low * (1 + rule.near_best)
+        return rule.near_best is None or (low := best()) is None or paid(offer) <= low * (1 + rule.near_best)
 
     return is_near

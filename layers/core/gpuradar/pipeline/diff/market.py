@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from decimal import Decimal
 from functools import partial
 
 from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.compose import compose
-from gpuradar.alerts.detectors.best_price import BestPrices, series_name
+from gpuradar.alerts.detectors.best_price import BestPrices, old_best_for, series_name
 from gpuradar.alerts.rules import MARKET_KINDS, Rule, rules_digest
 from gpuradar.alerts.steps import Firing, Snapshot, Step, changes_between, snapshot
 from gpuradar.catalog import layout
@@ -110,8 +109,9 @@ def would_fire(deployment: Stores, rule: Rule, provider: str, offers: Snapshot, 
         entry = read_head(deployment.table, provider).entry
         stored = snapshot(read_file(deployment.blobs, entry["files"].get("gpu") if entry else None))
     now = deployment.clock()
-    prices.judge(now)  # the end of a cooldown is no news of this provider's
-    prices.look(provider, Step(now, [], stored))
+    with _looking(prices, cursor, now):
+        prices.judge(now)  # the end of a cooldown is no news of this provider's
+        prices.look(provider, Step(now, [], stored))
     prices.take(provider, Step(now, changes_between(stored, offers), offers))
     return bool(prices.judge(now))
 
@@ -139,6 +139,7 @@ def _advance(
         writes += deployment.outbox.prepare(alert, rule.to, now)
     newest = clouds.newest.version
     moved = Cursor(version=newest, fingerprint=rule.fingerprint, versions=versions, since=newest, time=time.timestamp())
+    moved.view = rule.view
     kept = {"state": cursor.state, "since": cursor.since, "revision": cursor.revision} if cursor else {}
     return market_state.store(deployment, prices, moved.model_copy(update=kept), writes), len(alerts)
 
@@ -150,6 +151,7 @@ def _resumed(
     current, noted = clouds.versions(rule), []
     prices = market_state.load(deployment.blobs, rule, cursor) if cursor else BestPrices(rule)
     is_whole = bool(prices and cursor and not cursor.retired and cursor.fingerprint == rule.fingerprint)
+    is_whole &= bool(cursor and cursor.view == rule.view)
     if prices is None:
         assert cursor is not None
         finding = market_state.damaged(deployment, rule, cursor)
@@ -158,19 +160,25 @@ def _resumed(
         noted.append(finding.noted(now).put())
 
     seen = cursor.versions or {} if cursor else _when_added(deployment, rule, current)
-    for provider in seen.keys() - current.keys():
-        prices.look(provider, Step(now, [], {}))
     # What happened while a rule was away is stale news.
     versions = {} if cursor and cursor.retired else {name: seen[name] for name in current if name in seen}
     # Looking at where each provider's steps start also makes up for any that the log has lost.
     firsts = {name: steps[0].step for name in versions if (steps := clouds.after(name, versions[name]))}
-    for provider, version in current.items():
-        if provider in firsts:
-            prices.look(provider, firsts[provider].undone())
-        elif not (is_whole and versions.get(provider) == version) and (step := clouds.current(provider)):
-            prices.look(provider, replace(step, time=now))
-            versions[provider] = version
+    with _looking(prices, cursor, now):
+        for provider in seen.keys() - current.keys():
+            prices.look(provider, Step(now, [], {}))
+        for provider, version in current.items():
+            if provider in firsts:
+                prices.look(provider, firsts[provider].undone())
+            elif not (is_whole and versions.get(provider) == version) and (step := clouds.current(provider)):
+                prices.look(provider, replace(step, time=now))
+                versions[provider] = version
     return prices, versions, noted
+
+
+def _looking(prices: BestPrices, cursor: Cursor | None, now: datetime) -> AbstractContextManager[None]:
+    has_changed = cursor and cursor.view != prices.rule.view
+    return prices.in_a_new_view(now) if has_changed else nullcontext()
 
 
 def _when_added(deployment: Stores, rule: Rule, providers: Iterable[str]) -> dict[str, str]:
@@ -186,8 +194,8 @@ def _alerts(clouds: Clouds, rule: Rule, firings: list[Firing], taken: list[Taken
     latest: dict[str, Firing] = {}
     for firing in firings:
         first, offer = latest.get(name := series_name(firing.offer)), firing.offer
-        if first and (old := first.offer.per_gpu(first.old_price or first.offer.price)):
-            old_price = old * Decimal(offer.gpu_count or 1)
+        if first:
+            old_price = old_best_for(offer, first.offer, first.old_price or first.offer.price, rule.discounts)
             if old_price > (firing.old_price or 0):
                 firing = firing._replace(old_price=old_price, since=first.since)
         latest[name] = firing

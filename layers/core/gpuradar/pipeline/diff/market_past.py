@@ -75,7 +75,8 @@ class Replay:
 
 def rebuilt(deployment: Stores, rule: Rule, cursor: Cursor) -> BestPrices:
     """The series that the rule had at this cursor, as far as the catalog tells."""
-    return Replay(rule, versions=True).through(_published(deployment, rule, cursor)).prices
+    prices = Replay(rule, versions=True).through(_published(deployment, rule, cursor)).prices
+    return BestPrices(rule, prices.dump()) if rule.discounts else prices  # a dump notes which discounts they are under
 
 
 def _published(deployment: Stores, rule: Rule, cursor: Cursor) -> Iterator[tuple[str, Step]]:

@@ -67,6 +67,7 @@ def lost_cursor(deployment: Stores, rule: Rule, mark: Compared, older: Cursor | 
 def rebuild_at(deployment: Stores, rule: Rule, cursor: Cursor) -> None:
     """Store this cursor with a rebuilt state. Raises ConflictError if it has moved meanwhile."""
     prices, clouds = rebuilt(deployment, rule, cursor), Clouds(deployment, read_heads(deployment.table))
+    cursor = cursor.model_copy(update={"view": rule.view})
     for provider, version in (cursor.versions or {}).items():
         # The catalog may lack them. A provider that has moved on is looked at by the next step.
         if clouds.versions(rule).get(provider) == version and (step := clouds.current(provider)):

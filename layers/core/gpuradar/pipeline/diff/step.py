@@ -10,6 +10,7 @@ from functools import partial
 from gpuradar.alerts.compose import compose
 from gpuradar.alerts.detectors import next_wake, review
 from gpuradar.alerts.head_start import detect
+from gpuradar.alerts.restating import restated
 from gpuradar.alerts.rules import Rule, rules_digest
 from gpuradar.alerts.steps import Firing, State, Step, first_look
 from gpuradar.catalog import layout
@@ -128,7 +129,7 @@ def _advance(
 
     old_blob = cursor.state if cursor else None
     moved = Cursor(version=version, fingerprint=rule.fingerprint, state=old_blob, wake=wake)
-    moved.since, moved.time = since, steps[-1].time.timestamp()
+    moved.since, moved.time, moved.view = since, steps[-1].time.timestamp(), rule.view
     if noted or state != old_state:
         moved.state = documents.save(deployment.blobs, state_folder(cursors.provider), state) if state else None
     writes = [cursors.put(cursor_key(rule), moved, cursor.revision if cursor else None, now), *noted]
@@ -147,6 +148,8 @@ def _seed_and_take(
     at = cursor or Cursor(version=start, fingerprint=rule.fingerprint, since=start)
     offers = (lambda: _before(steps[0], steps[0].time).offers) if cursor else lambda: steps[0].offers
     state, since, untold = seeded(deployment, provider, rule, at, state, steps[0].time, offers)
+    if cursor and cursor.has_other_view(rule):
+        state, untold = restated(rule, state, steps[0]), []
     state, firings, wake = _take(rule, cursor, state, steps)
     return since, (state, [*untold, *firings], wake)
 

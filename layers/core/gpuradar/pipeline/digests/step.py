@@ -79,7 +79,7 @@ def _alert(deployment: Stores, digest: Digest, progress: Progress, due: datetime
         when = f"{first_owed.astimezone(zone):%a %Y-%m-%d %H:%M %Z}"
         notes.append(f"This digest is {wording.span(now - first_owed)} late: it was due on {when}.")
     try:
-        summary = summarize(source, wanted, since, now)
+        summary = summarize(source, wanted, since, now, deployment.config.your_discounts)
         title = digest_text.title(summary, digest.name)
     except CatalogError:  # or it would stay due, and start a run at every tick
         summary = Summary(since, now, failing=failing(source, wanted))

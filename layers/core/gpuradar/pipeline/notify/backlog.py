@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 
 from gpuradar import wording
 from gpuradar.alerts.alert import Alert, Hit
-from gpuradar.alerts.detectors.best_price import series_name
+from gpuradar.alerts.detectors.best_price import old_best_for, series_name
 from gpuradar.alerts.detectors.price_drop import fell
 from gpuradar.alerts.match import Match
 from gpuradar.alerts.ranking import Ranking
@@ -20,8 +20,10 @@ from gpuradar.offers.best import best_deal, sets_best_price
 from gpuradar.offers.filters import ON_PLACE
 from gpuradar.offers.offer import Offer, unit_price
 from gpuradar.pipeline.needs import Stores
+from gpuradar.pipeline.notify.bands import Bands
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import read_head
+from gpuradar.terms.discounts import Discounts
 
 LATE = timedelta(minutes=15)
 OVER_NAMED = 5
@@ -32,6 +34,7 @@ class Current:
 
     def __init__(self, deployment: Stores) -> None:
         self._deployment, self._listed = deployment, cache(self._read)
+        self.discounts, self.bands = deployment.config.your_discounts, Bands(deployment)
 
     def offer(self, offer: Offer) -> Offer | None:
         """None if it is no longer listed."""
@@ -61,7 +64,7 @@ def merged(
     stories: dict[object, list[Hit]] = defaultdict(list)
     for hit in (hit for alert in alerts if alert.kind == kind for hit in alert.hits):
         stories[series_name(hit.offer) if kind in MARKET_KINDS else hit.offer.key].append(hit)
-    told = {key: _whole_move(hits, kind) for key, hits in stories.items()}
+    told = {key: _whole_move(hits, kind, current.discounts) for key, hits in stories.items()}
     waited = f"{wording.span(now - first.first_seen)} late"
     lines = [f"This message is {waited}." if first is last else f"{len(alerts):,} alerts in one, up to {waited}."]
     if was_held:
@@ -86,12 +89,14 @@ def merged(
         lines += [f"Still true now: {wording.counted(len(hits), 'offer')}, below."] if hits else []
         if over := [_named(told[key].offer) for key, hit in standing.items() if hit is None and not was_held]:
             lines.append(f"No longer true of {wording.first_few(over, OVER_NAMED)}.")
+    hits = [hit.with_discounts(current.discounts) for hit in hits]
     providers = {hit.offer.provider for hit in hits or told.values()}
     news = {
         "id": first.id,
         "kind": kind,
         "provider": providers.pop() if len(providers) == 1 else "",
-        "hits": tuple(sorted(hits, key=lambda hit: best_deal(hit.offer))),
+        "hits": tuple(sorted(hits, key=lambda hit: best_deal(hit.paid.offer))),
+        "discounted": bool(current.discounts),
         "already": all(alert.already for alert in alerts),
         "text": " ".join(lines),
         "mention": (rule or last).mention if hits else None,
@@ -115,7 +120,7 @@ def _ranked(hits: list[Hit], rule: Rule, current: Current) -> list[Hit]:
         market = current.market(lambda _: True)
     except GpuradarError:
         return hits
-    ranking = Ranking((offer for offer in market if offer.availability != "unavailable"), borders)
+    ranking = Ranking((offer for offer in market if offer.availability != "unavailable"), borders, current.discounts)
     places = (ranking.of(hit.offer) for hit in hits)
     return [
         hit.model_copy(update={"cheapest": cheapest, "standing": standing})
@@ -123,23 +128,26 @@ def _ranked(hits: list[Hit], rule: Rule, current: Current) -> list[Hit]:
     ]
 
 
-def _whole_move(hits: list[Hit], kind: str) -> Hit:
+def _whole_move(hits: list[Hit], kind: str, discounts: Discounts) -> Hit:
     """The last hit, counted from the highest price that any of them fell from, or the lowest that any rose from."""
     last = hits[-1]
-    starts = [(price, hit.since) for hit in hits if (price := _old_price(hit, last.offer, kind))]
+    old_price_of = partial(_old_best, discounts=discounts) if kind in MARKET_KINDS else _old_price
+    starts = [(price, hit.since) for hit in hits if (price := old_price_of(hit, last.offer))]
     if not starts or kind not in (*DROP_KINDS, "price_rise"):
         return last
     old_price, since = (min if kind == "price_rise" else max)(starts, key=lambda start: start[0])
     return last.model_copy(update={"old_price": old_price, "since": since})
 
 
-def _old_price(hit: Hit, offer: Offer, kind: str) -> Decimal | None:
-    """The hit's old price as one for `offer`: at its exchange rate or, for a best price, for its number of GPUs."""
+def _old_best(hit: Hit, offer: Offer, discounts: Discounts) -> Decimal | None:
+    return old_best_for(offer, hit.offer, hit.old_price, discounts) if hit.old_price else None
+
+
+def _old_price(hit: Hit, offer: Offer) -> Decimal | None:
+    """The hit's old price at the exchange rate of `offer`."""
     then = hit.offer
     if not hit.old_price:
         return None
-    if kind in MARKET_KINDS:
-        return hit.old_price * Decimal(offer.gpu_count or 1) / Decimal(then.gpu_count or 1)
     same_money = offer.currency == then.currency
     return at_todays_rate(hit.old_price * then.billed_price / then.price, offer) if same_money else None
 
@@ -153,7 +161,7 @@ def _as_it_stands(hit: Hit, kind: str, rule: Rule | None, offer: Offer | None) -
         return hit.model_copy(update={"cheapest": None}) if not offer or offer.availability == "unavailable" else None
     if not offer or offer.currency != then.currency or (kind == "in_stock" and offer.availability != "available"):
         return None
-    old_price, rule = _old_price(hit, offer, kind), rule if rule and rule.when == kind else None
+    old_price, rule = _old_price(hit, offer), rule if rule and rule.when == kind else None
     if kind == "price_rise":
         rose = rule and old_price and old_price < offer.price >= old_price * (1 + rule.min_rise)
         holds = bool(rose) or offer.billed_price >= then.billed_price
@@ -176,10 +184,11 @@ def _best_as_it_stands(
     else:  # with no rule to say which offers count, only those that it named
         offers, rule = list(filter(None, (current.offer(one.offer) for one in story))), None
     named = {one.offer.key: one for one in story}
-    best = min(filter(sets_best_price, offers), key=lambda o: (unit_price(o), o.key not in named), default=None)
+    counting, paid = filter(sets_best_price, offers), current.discounts.paid
+    best = min(counting, key=lambda o: (unit_price(paid(o)), o.key not in named), default=None)
     if best is None:
         return None
-    old_price, own = _old_price(hit, best, "best_price_drop"), named.get(best.key)
+    old_price, own = _old_best(hit, best, current.discounts), named.get(best.key)
     is_as_low = own and best.billed_price <= own.offer.billed_price and best.price < (old_price or 0)
     if not (is_as_low or (rule and _fell(old_price, best, rule))):
         return None

@@ -142,7 +142,7 @@ def _drain(deployment: Sending, batches: list[list[Message]], current: backlog.C
             messages = [message for message, _ in alerts]
             sending = Deadline(min(SENDING_SECONDS, deadline.remaining()))
             alert = _as_one(deployment, alerts, current)
-            error = _attempt(deployment, messages[0], alert, sending) if alert else None
+            error = _attempt(deployment, messages[0], current.bands.added_to(alert), sending) if alert else None
             # A stack that has no Slack yet must not begin with a dead letter and its alarm.
             if alert is None or (alert.kind == "greeting" and isinstance(error, NotConfiguredError)):
                 log.info("%s: dropped alert %s: %s", first.destination, first.alert, error or "its news is over")

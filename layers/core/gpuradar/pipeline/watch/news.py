@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 
 from gpuradar.alerts.detectors import detect
+from gpuradar.alerts.restating import restated
 from gpuradar.alerts.rules import MARKET_KINDS, Rule
 from gpuradar.alerts.steps import Change, Snapshot, State, Step, rule_watches
 from gpuradar.offers.collection import EVERYWHERE, Collection
@@ -71,6 +72,8 @@ def _fired(deployment: Stores, provider: str, rule: Rule, changes: list[Change],
     cursor = Cursors(deployment.table, provider, family).read(cursor_key(rule))
     state: State = documents.unpack(deployment.blobs.get(cursor.state)) if cursor and cursor.state else {}
     with suppress(*UNUSABLE):
+        if cursor and cursor.has_other_view(rule):
+            state = restated(rule, state, step)
         return {firing.offer.key for firing in detect(rule, state, step)[1]}
     return {change.key for change in changes}  # the diff rebuilds a damaged state, and then decides
 
