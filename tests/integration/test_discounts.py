@@ -93,15 +93,15 @@ def test_spot_is_compared_with_what_you_pay_on_demand(world):
     [
         ({}, [10], (None, AWS), "9.9", ("8.5", 8)),
         (BELOW, [10], (None, AWS), "9.9", None),
-        ({"match": {"max_price": 7}}, [10, 8], (None, AWS), "7.9", ("7", 6.32)),
-        ({"near_best": "1%"}, [12, "10.5"], (None, AWS), "10.4", ("9", 8.32)),
+        ({"match": {"max_price": 7}}, [10, 8], (None, AWS), "7.9", ("7", 6.4)),
+        ({"near_best": "1%"}, [12, "10.5"], (None, AWS), "10.4", ("9", 8.4)),
         ({"when": "price_rise"}, [10], (AWS, None), "10.1", ("11.5", 10)),
         ({"when": "price_rise", "match": {"min_price": 11}}, [10, 12], (AWS, None), "12.1", ("14", 12)),
         (BEST, [9, "8.5"], (None, AWS), "8.4", ("8", 7.2)),
         (BEST, [10], (None, AWS), "9.9", ("8.9", 8)),
         (BEST, [10], (AWS, None), "9.9", ("8", 9.5)),
         (BEST, [10], ({"aws": "10%"}, {"aws": "30%"}), "9.9", ("8.9", 7)),
-        (BEST | {"match": "a100 under 0.9"}, [9, 8], (None, AWS), "7.9", ("7", 6.32)),
+        (BEST | {"match": "a100 under 0.9"}, [9, 8], (None, AWS), "7.9", ("7", 6.4)),
     ],
 )
 def test_an_edit_fires_nothing_and_a_real_move_still_does(world, rule, before, edit, drift, news):

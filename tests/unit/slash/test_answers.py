@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from gpuradar.clock import Deadline
+from gpuradar.config.model import Config
 from gpuradar.demo.server import Response
 from gpuradar.notify.destination import DeliveryError
 from gpuradar.slash.answer import LAST_WORD_SECONDS, answer
@@ -130,3 +131,14 @@ def test_a_redirect_is_not_followed_and_no_error_quotes_the_url(slack):
         slack.send(replace(slack.command("help"), response_url="https://hooks.slack.com/commands/hidden"))
     assert {request.path for request in slack.cloud.requests} == {"hooks.slack.com/commands/hidden"}
     assert "hidden" not in str(failed.value)
+
+
+def test_answers_and_watches_go_by_your_price(slack):
+    slack.deployment.config = Config.model_validate({"rules": [], "discounts": {"aws": "25%"}})
+    slack.find(gpu(16, spot=False), gpu(14, spot=False, provider="azure"))
+    assert slack.say("a100 under 1.60").splitlines()[1:3] == [
+        "Your price $1.50 per GPU ($12.00/h) · 8 x A100 40 GB SXM on-demand · AWS us-east-1",
+        "p4d.24xlarge · 25% off the list price of $16.00/h · EFA · stock unknown · checked 1s ago",
+    ]
+    assert "Some offers match already" in slack.say("watch a100 under 1.60")
+    assert slack.deployment.rules()[-1].matches(gpu(16, spot=False))

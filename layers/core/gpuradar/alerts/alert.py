@@ -103,7 +103,7 @@ class Hit(BaseModel):
         rest, past, standing = 1 - self.share(), self.past, self.standing
         prices = {
             "offer": paid(self.offer),
-            "old_price": self.old_price and self.old_price * rest,
+            "old_price": self.old_price and round(self.old_price * rest, 12),  # a former best price was divided by it
             "on_demand": self.on_demand and self.on_demand * (1 - self.on_demand_share),
             "cheapest": paid(self.cheapest),
             "trend": tuple(price * rest for price in self.trend),

@@ -66,7 +66,7 @@ class BestPrices:
 
     @contextmanager
     def in_a_new_view(self, time: datetime) -> Iterator[None]:
-        """Around the first looks after the discounts or bands have changed. What that alone makes true counts as told."""
+        """Around the first looks after the discounts or bands have changed. What that makes true counts as told."""
         for series in self._series.values():
             series.reprice(self.rule.discounts, time.timestamp())
         yield
@@ -221,8 +221,8 @@ class BestPrices:
         is_recent = told and is_cooling(told.time, now, 2 * self._quiet)
         repeated = bool(told and is_recent and not fell(price, told.price, rule) and not fell(told.price, price, rule))
         series.peaks, series.told = [], Told(now, price, peak.price, repeated)
-        before_discount = peak.price * Decimal(offer.gpu_count or 1) / (1 - rule.discounts.share(offer))
-        old_price = before_discount.quantize(_NANO).normalize() + 0
+        old_paid = (peak.price * Decimal(offer.gpu_count or 1)).quantize(_NANO)
+        old_price = (old_paid / (1 - rule.discounts.share(offer))).normalize() + 0
         return Firing(listed, datetime.fromtimestamp(now, UTC), old_price, datetime.fromtimestamp(peak.ended, UTC))
 
 
