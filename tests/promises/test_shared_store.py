@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from gpuradar.catalog.reader import Catalog
 from gpuradar.demo.cloud import SLACK_WEBHOOK
 from gpuradar.web import summary
 from tests.promises.release import WORKING_TREE, as_known_to
@@ -81,3 +82,18 @@ def test_the_pages_chart_keeps_the_days_that_no_version_holds_through_an_upgrade
     path.write_bytes(summary.pack(stored))
     for release, spot in ((WORKING_TREE, "0.9"), (first, "0.8")):
         assert run(release, spot)["history"]["series"][key].count(7) == 10
+
+
+def test_the_first_release_reads_and_runs_on_a_store_with_side_files_and_an_upgrade_reads_them_again(
+    first, cloud, tmp_path
+):
+    def run(release, spot):
+        cloud.spot_scale[DROPS] = Decimal(spot)
+        release.answer(tmp_path, "run", "-p", "aws", GPURADAR_ENDPOINT=cloud.url)
+        return Catalog(tmp_path / ".gpuradar")
+
+    ours = run(WORKING_TREE, "1")
+    assert ours.manifest["providers"]["aws"]["side"].keys() == {"terms", "interruptions"}
+    assert len(first.answer(tmp_path, "query")) == len(WORKING_TREE.answer(tmp_path, "query")) > 0
+    assert run(first, "0.9").version != ours.version
+    assert run(WORKING_TREE, "0.9").terms() == ours.terms() != []

@@ -185,7 +185,7 @@ def _collect(
     if (to_save := carryover.model_dump(mode="json")) != as_loaded:
         head.memory = documents.save(blobs, f"state/collect/{name}", to_save)
     side = SideTurn(deployment, name, verdict.offers, carryover, scratch)
-    if not (for_news or head.failures):
+    if not (news or head.failures):  # alerts would wait for them
         side.claim(head, deadline, only_due=only_due)
     _commit(deployment, head, run, writes, verdict.notices, now)
     if last_key and head.memory != last_key:
