@@ -21,8 +21,9 @@ from gpuradar.terms.term import Term
 REGIONS_IN_A_FILTER = 8  # so that a URL stays short
 
 _GPU_SIZES = "Standard_N"
-# Two rows in three, and none has a plan.
-_NOT_SPOT = "contains(skuName, 'Spot') eq false and contains(skuName, 'Low Priority') eq false"
+# Five rows in six are of these kinds.
+_NOT_OURS = (("skuName", "Spot"), ("skuName", "Low Priority"), ("productName", "Windows"))
+_PLAIN_LINUX = " and ".join(f"contains({field}, {retail.quoted(word)}) eq false" for field, word in _NOT_OURS)
 _TERM = re.compile(r"\s*(\d+) ?([a-z]+)\s*", re.IGNORECASE)
 _PRECISION = Decimal("1e-10")  # times the hours of any term, it gives back the term's price to the cent
 
@@ -83,7 +84,7 @@ def _add_savings_plans(reading: SideReading[Term], context: Context, listed: Lis
     faults: list[str] = []
     missing = {region for _, region in listed}
     for _ in range(2):  # the preview leaves out some regions, and others the next time
-        rows = retail.rows(context.http, f"{_condition(listed, missing)} and {_NOT_SPOT}", preview=True)
+        rows = retail.rows(context.http, f"{_condition(listed, missing)} and {_PLAIN_LINUX}", preview=True)
         more, faults = _current(rows, "Consumption", _WithPlans, context, listed)
         found += more
         missing -= {one.region for one in found}
