@@ -11,7 +11,7 @@ from gpuradar.terms.term import MONTH_HOURS, YEAR_HOURS
 
 UNIT_HOURS = {"hour": 1, "day": 24, "week": 168, "month": MONTH_HOURS, "year": YEAR_HOURS}
 
-_LOWEST, _HIGHEST = Decimal("0.1"), Decimal("1.5")  # of the on-demand price
+LEAST_SHARE, MOST_SHARE = Decimal("0.1"), Decimal("1.5")  # of the on-demand price
 
 
 def on_demand(offers: Iterable[Offer]) -> list[Offer]:
@@ -29,8 +29,8 @@ def period_hours(count: Decimal, unit: str) -> int:
 
 def believable(hourly: Decimal, listed: Decimal) -> Decimal:
     """`hourly`, or a ValueError if it is so far from the on-demand price that its unit must be another."""
-    if not _LOWEST * listed <= hourly <= _HIGHEST * listed:
-        raise ValueError("a price under 10% or over 150% of the on-demand price")
+    if not LEAST_SHARE * listed <= hourly <= MOST_SHARE * listed:
+        raise ValueError(f"a price under {LEAST_SHARE:.0%} or over {MOST_SHARE:.0%} of on demand")
     return hourly
 
 

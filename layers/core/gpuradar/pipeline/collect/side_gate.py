@@ -14,10 +14,10 @@ from gpuradar.catalog.side.format import SideRow, part_of
 from gpuradar.offers.collection import EVERYWHERE
 from gpuradar.offers.offer import Offer
 from gpuradar.pipeline.collect.cleaning import LONGEST_TEXT, PRICE_PLACES, PRICE_RANGE
+from gpuradar.providers.plans import LEAST_SHARE, MOST_SHARE
 from gpuradar.providers.side import SideReading
 from gpuradar.terms.term import Term
 
-LEAST_SHARE, MOST_SHARE = Decimal("0.1"), Decimal("1.5")  # of the on-demand price
 WITHDRAWN_AFTER = timedelta(weeks=4)  # of a feed's absence, while others answer
 
 
