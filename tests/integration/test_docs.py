@@ -25,7 +25,7 @@ from tests.support.shared import ROOT
 engine = compute.engine
 
 PAGES = sorted(str(path.relative_to(ROOT)) for path in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")))
-TOPICS = ("library", "catalog", "exports", "sql", "fit", "torchx", "find", "invoice", "web")
+TOPICS = ("library", "buying", "catalog", "exports", "sql", "fit", "torchx", "find", "invoice", "web")
 RUN = ("README.md", *(f"docs/{topic}.md" for topic in TOPICS))
 SKIPPED = {  # by a piece of the example
     "gpuradar collect lambdalabs": "needs Lambda's API and a key",

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gpuradar.catalog.cost.estimate import Estimate
     from gpuradar.catalog.default import query
     from gpuradar.catalog.diff import Changed, Diff
     from gpuradar.catalog.errors import CatalogError, CatalogWarning
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from gpuradar.offers.filters import Filters
     from gpuradar.offers.offer import Offer
     from gpuradar.store.errors import StoreError, UnreachableStoreError
+    from gpuradar.terms.option import Option
 
 __all__ = [
     "Catalog",
@@ -19,11 +21,13 @@ __all__ = [
     "CatalogWarning",
     "Changed",
     "Diff",
+    "Estimate",
     "Filters",
     "GpuradarError",
     "History",
     "InputError",
     "Offer",
+    "Option",
     "Point",
     "StoreError",
     "UnreachableStoreError",
@@ -32,6 +36,7 @@ __all__ = [
 
 # Imported on first use, since every function and command imports this package.
 _HOMES = {
+    "catalog.cost.estimate": ("Estimate",),
     "catalog.default": ("query",),
     "catalog.diff": ("Changed", "Diff"),
     "catalog.errors": ("CatalogError", "CatalogWarning"),
@@ -41,6 +46,7 @@ _HOMES = {
     "offers.filters": ("Filters",),
     "offers.offer": ("Offer",),
     "store.errors": ("StoreError", "UnreachableStoreError"),
+    "terms.option": ("Option",),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
@@ -24,9 +24,12 @@ from gpuradar.store.blobs import BlobReader, open_reader
 from gpuradar.store.errors import UnreachableStoreError
 
 if TYPE_CHECKING:
+    from gpuradar.catalog.cost.estimate import Estimate
     from gpuradar.catalog.diff import Diff
     from gpuradar.catalog.history import History
     from gpuradar.catalog.side.reader import SideFiles
+    from gpuradar.terms.discounts import Discounts
+    from gpuradar.terms.option import Option
     from gpuradar.terms.term import Term
 
 When = str | datetime | date | None
@@ -165,6 +168,45 @@ class Catalog:
         """The terms of the machines whose on-demand offers pass every filter, lowest hourly price first."""
         found = dict.fromkeys(term for offer in self.query(**filters) for term in self.side.terms_of(offer))
         return sorted(found, key=attrgetter("hourly"))
+
+    def cost(
+        self,
+        job: str | int,
+        duration: str | timedelta | None = None,
+        *,
+        start: When = None,
+        hours_per_day: str | float | None = None,
+        purchase: str | Iterable[str] | None = None,
+        discounts: Discounts | None = None,
+        ranges: bool = True,
+        now: datetime | None = None,
+        **filters: Unpack[Filters],
+    ) -> Estimate:
+        """Each way to buy a job's machines, lowest total first: `cost("64xH100 us", "3w")`.
+
+        `job` is the number of GPUs in all, with any filter words. With `ranges=False` the past is not read.
+        """
+        from gpuradar.catalog.cost import estimate
+        from gpuradar.inputs.jobs import request
+        from gpuradar.terms.discounts import NO_DISCOUNTS
+
+        now, ways = now or estimate.moment_of(self), estimate.purchases(purchase)
+        typed = request(
+            f"{job} gpus" if isinstance(job, int) else job, length=duration, start=start, hours_per_day=hours_per_day
+        )
+        asked, filters = estimate.job_of(self, typed, filters, now)
+        self._warn_of_unknown(self._filter(filters), cpu_machines=False)
+        found = estimate.Gathering(self, self._source, asked, discounts or NO_DISCOUNTS, now).estimate(filters, ways)
+        return found._replace(options=self.with_ranges(found.options, now=now)) if ranges else found
+
+    def with_ranges(self, options: Sequence[Option], *, now: datetime | None = None) -> list[Option]:
+        """These options of `cost`, the spot ones with their lowest and highest price of the last 90 days."""
+        from gpuradar.catalog.cost.estimate import moment_of
+        from gpuradar.catalog.cost.ranges import with_ranges
+
+        # An old manifest may name months that have since been pruned.
+        newest = self._source.latest() if self.as_of else self.manifest
+        return with_ranges(self._source, newest, options, max(now or moment_of(self), layout.time_of(self.version)))
 
     def checked_at(self, offer: Offer) -> datetime:
         """When this offer's region was last read successfully. A pinned catalog knows of no check after its moment."""

@@ -39,5 +39,6 @@ def demo(
             panel = Panel(Text(plain(alert, limit=3)), title="Slack (sample prices)", title_align="left", expand=False)
             console().print(panel, soft_wrap=False)
     say(f"\nQuery the sample catalog:  gpuradar query --gpu A100 --store {shlex.quote(str(folder))}")
+    say(f"Price a job on it:         gpuradar cost 16xA100 --for 1y --store {shlex.quote(str(folder))}")
     say("Collect real prices:       gpuradar run")
     say(f"Open the sample web page:  {folder.expanduser().absolute() / site.PAGE}")

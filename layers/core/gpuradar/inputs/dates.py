@@ -14,6 +14,7 @@ DateOrder = Literal["dmy", "mdy"]
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
+_WEEKDAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d([T ]\d\d:?\d\d(:?\d\d([.,]\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
 _EPOCH = re.compile(r"(\d{9,10})(\.\d+)?|(\d{12,13})")
@@ -44,6 +45,19 @@ def moment(value: object, now: datetime | None = None, order: DateOrder | None =
     except (ValueError, OverflowError):
         shown = "this" if isinstance(value, dict | list) else quoted("" if value is None else value)
         raise InputError(f"{shown} is not a date or time. Write it like 2026-12-01 or 2026-12-01T14:30Z.") from None
+
+
+def upcoming(value: object, now: datetime) -> datetime:
+    """As `moment`, looking ahead: a day with no year, or a weekday, is the next such. `tomorrow` also works."""
+    today = datetime.combine(now.astimezone(UTC), time(), UTC)
+    word = " ".join(str(value).lower().split())
+    ahead = {"now": 0, "today": 0, "tomorrow": 1}
+    for days in range(1, 8):
+        name = _WEEKDAY_NAMES[(today.weekday() + days) % 7]
+        ahead |= dict.fromkeys((name, name[:3], f"next {name}"), days)
+    if word in ahead:
+        return today + timedelta(ahead[word])
+    return moment(value, today + timedelta(364))
 
 
 def date_order(text: str) -> DateOrder | None:

@@ -15,7 +15,18 @@ from gpuradar.errors import InputError
 from gpuradar.inputs.dates import DateOrder, moment
 from gpuradar.inputs.spelling import narrow, quoted
 
-__all__ = ["DateOrder", "DecimalMark", "boolean", "duration", "gigabytes", "moment", "money", "number", "percent"]
+__all__ = [
+    "DateOrder",
+    "DecimalMark",
+    "boolean",
+    "duration",
+    "gigabytes",
+    "hours",
+    "moment",
+    "money",
+    "number",
+    "percent",
+]
 
 DecimalMark = Literal[".", ","]
 
@@ -36,6 +47,12 @@ _SECONDS = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
     **dict.fromkeys(("d", "day", "days"), 86400),
     **dict.fromkeys(("w", "wk", "wks", "week", "weeks"), 7 * 86400),
+}
+_MONTH = 730 * 3600
+_LONG_SECONDS = {
+    **{unit: seconds for unit, seconds in _SECONDS.items() if unit != "m"},
+    **dict.fromkeys(("mo", "mos", "mon", "mth", "mths", "month", "months"), _MONTH),
+    **dict.fromkeys(("y", "yr", "yrs", "year", "years"), 12 * _MONTH),
 }
 _DURATION_PART = re.compile(r"(\d+(?:[.,]\d+)?|\.\d+) ?([a-z]+)(?:,? and |, | )?")
 _LONGEST_DURATION = timedelta(days=36500)
@@ -80,13 +97,30 @@ def duration(value: object) -> timedelta:
         if Decimal(text) == 0:
             return timedelta()
         raise InputError(f"{quoted(value)} has no unit. Write it like 15m, 6h or 30d.")
+    return timedelta(seconds=float(_seconds(text, value, _SECONDS, "s, m, h, d or w, like 15m, 1h30m or 30d")))
+
+
+def hours(value: object) -> Decimal:
+    """The hours of a job or a term: `36h`, `21d`, `3 weeks`, `6mo`, `a year`. A month is 730, and a year 8,760."""
+    if isinstance(value, timedelta):
+        return Decimal(value // timedelta(seconds=1)) / 3600
+    text = re.sub(r"(?<=\d)-(?=[a-z])", "", re.sub(r"^(an?|one) ", "1", _text(value).lower()))
+    if _PLAIN.fullmatch(text):
+        raise InputError(f"{quoted(value)} has no unit. Write it like 36h, 21d, 3w, 6mo or 1y.")
+    if found := re.fullmatch(r"([\d.,]+) ?m", text):
+        raise InputError(f"{quoted(value)} is ambiguous. Write {found[1]}mo for months, or {found[1]}min for minutes.")
+    units = _LONG_SECONDS | ({"m": 60} if re.search(r"\d ?h", text) else {})  # 1h30m
+    return _seconds(text, value, units, "h, d, w, mo or y, like 36h, 3w or 6mo") / 3600
+
+
+def _seconds(text: str, value: object, units: dict[str, int], advice: str) -> Decimal:
     parts = _DURATION_PART.findall(text)
-    if not parts or _DURATION_PART.sub("", text) or any(unit not in _SECONDS for _, unit in parts):
-        raise InputError(f"{quoted(value)} is not a duration. Use s, m, h, d or w, like 15m, 1h30m or 30d.")
-    seconds = sum(number(amount) * _SECONDS[unit] for amount, unit in parts)
+    if not parts or _DURATION_PART.sub("", text) or any(unit not in units for _, unit in parts):
+        raise InputError(f"{quoted(value)} is not a duration. Use {advice}.")
+    seconds = sum((number(amount) * units[unit] for amount, unit in parts), Decimal(0))
     if seconds > _LONGEST_DURATION.total_seconds():
         raise InputError(f"{quoted(value)} is too long. The limit is {_LONGEST_DURATION.days}d.")
-    return timedelta(seconds=float(seconds))
+    return seconds
 
 
 def boolean(value: object) -> bool:

@@ -16,6 +16,7 @@ from gpuradar.notify.settings import SLACK_TOKEN
 from gpuradar.slash import changes, replies
 from gpuradar.slash.changes import Decision
 from gpuradar.slash.channel import Channel
+from gpuradar.slash.cost import cost
 from gpuradar.slash.market import Market, NotUnderstoodError
 from gpuradar.slash.replies import Answer, Paragraph
 from gpuradar.slash.request import Command
@@ -30,6 +31,7 @@ LAST_WORD_SECONDS = 25  # kept back to say that the work is late, with every att
 
 USAGE = Paragraph(
     "/gpu a100 spot us · the cheapest offers\n"
+    "/gpu cost 64xH100 for 3w · what a job costs under each way to buy\n"
     "/gpu watch h100:8 under 2.50 · alert this channel. Also: in-stock, sold-out, new, drops 15%, rises 5%\n"
     "/gpu watch best a100 spot · alert only when the lowest price of all clouds falls\n"
     "/gpu watches · list them. /gpu unwatch NAME removes one\n"
@@ -84,6 +86,8 @@ def _reply(deployment: Deployment, command: Command) -> Answer | None:
         return channel.listing()
     if verb == "status":
         return status(deployment, channel)
+    if verb == "cost":
+        return cost(deployment, market, words)
     if verb not in changers:
         try:
             return market.cheapest(text)
