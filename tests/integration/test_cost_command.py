@@ -165,6 +165,17 @@ def test_scores_blocks_and_quota_go_with_their_options(gpuradar, capacity, now):
     assert by_purchase(gpuradar(*job, "in-stock", "--json")).keys() == {"capacity-block"}
 
 
+def test_a_machine_that_is_not_sold_on_demand_still_has_its_terms(gpuradar, store, now):
+    a4 = gpu(40, provider="gcp", instance_name="a4-highgpu-8g", region="us-central1", gpu_name="B200")
+    store.publish(now, a4)
+    store.publish_side(now, Term(*a4[:3], "flex-start", 0, D(64), most_hours=168))
+
+    def totals(*words):
+        return {o["purchase"]: o["total"] for o in gpuradar("cost", "8xB200", "10h", *words, "--json").json["options"]}
+
+    assert (totals(), totals("on-demand")) == ({"spot": 400, "flex-start": 640}, {"flex-start": 640})
+
+
 def test_nothing_of_the_account_is_read_over_http(gpuradar, store, capacity):
     with serve(store.folder) as server:
         found = by_purchase(gpuradar("cost", "16xH100", "--for", "2d", "--json", "--store", server.url))
@@ -175,6 +186,11 @@ def test_nothing_of_the_account_is_read_over_http(gpuradar, store, capacity):
 def test_a_price_limit_holds_for_each_options_own_price(gpuradar, store):
     found = by_purchase(gpuradar("cost", "8xH100", "under", "4.40", "--for", "1y", "--json"))
     assert found.keys() == {"spot", "reserved"}
+
+
+def test_a_limit_on_interruptions_keeps_only_spot(gpuradar, store):
+    found = [by_purchase(gpuradar("cost", "8xH100", "1y", "--max-interruption", n, "--json")) for n in ("100%", "20%")]
+    assert [list(options) for options in found] == [["spot"], []]
 
 
 def test_csv_has_the_keys_of_json_and_runs_no_formula(gpuradar, store):

@@ -28,7 +28,7 @@ class PriceRange(NamedTuple):
 class Option(NamedTuple):
     """A machine type in one place, bought in one way. Money is in USD."""
 
-    offer: Offer  # as the catalog lists it
+    offer: Offer  # as the catalog lists it; with a price of 0 where the machine is not sold on demand
     purchase: Purchase
     machines: int
     spare_gpus: int  # paid for, and not needed

@@ -17,7 +17,7 @@ from gpuradar.terms.term import Purchase, Term
 
 
 class Pricing:
-    """An offer of whole cards and its terms, priced for one job."""
+    """An offer of whole cards and its terms, priced for one job. One with a price of 0 is not sold by the hour."""
 
     def __init__(self, job: Job, offer: Offer, terms: Sequence[Term] = (), discounts: Discounts = NO_DISCOUNTS) -> None:
         self._job, self._offer, self._discounts = job, offer, discounts
@@ -32,7 +32,7 @@ class Pricing:
         cost = machines * by_the_hour(job, offer.price, is_sustained=self._is_sustained)
         hourly = self._option("spot" if offer.spot else "on-demand", machines, job.used_hours, cost)
         planned = [self._under(term) for term in self._terms if not broken_limit(job, term, machines, now)]
-        return [hourly._replace(under=self._sustained), *planned]
+        return [hourly._replace(under=self._sustained), *planned] if offer.price else planned
 
     def unfit(self, now: datetime) -> list[tuple[Term, str]]:
         """The terms that `options` leaves out, and why."""

@@ -110,9 +110,10 @@ class Gathering:
     def estimate(self, filters: Filters, ways: Iterable[str] = PURCHASES) -> Estimate:
         given: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
         own = {name: given.pop(name) for name in _OF_AN_OPTION if name in given}
-        listed = [offer for offer in self._select(given) if offer.has_accelerator]
+        spot = True if "max_interruption" in given else given.get("spot")
+        listed = self._select(given) if spot else self._with_stand_ins(given)
         offers = [offer for offer in listed if machines_for(self._job, offer.gpu_count)]
-        blocks = [] if given.get("spot") else list(self._in_blocks(offers, given))
+        blocks = [] if spot else list(self._in_blocks(offers, given))
         booked = {_machine(option) for option in blocks}
         priced = (option for offer in offers for option in self._options(offer))
         found = [*blocks, *(o for o in priced if o.purchase != "capacity-block" or _machine(o) not in booked)]
@@ -128,7 +129,16 @@ class Gathering:
         return Estimate(self._job, filters, options, notes, self._catalog.version, not (listed or found))
 
     def _select(self, filters: Mapping[str, Any]) -> list[Offer]:
-        return self._catalog.select(Filter(**{"min_gpu_count": 1e-6, **filters}))
+        found = self._catalog.select(Filter(**{"min_gpu_count": 1e-6, **filters}))
+        return [offer for offer in found if offer.has_accelerator]
+
+    def _with_stand_ins(self, filters: Mapping[str, Any]) -> list[Offer]:
+        """The offers, and one with no price for each machine that has terms and is not sold on demand."""
+        found = self._select({**filters, "spot": None})
+        sold = {(_machine(offer), offer.variant) for offer in found if not offer.spot}
+        others = (_unpriced(offer) for offer in found if (_machine(offer), offer.variant) not in sold)
+        wanted = Filter(spot=filters.get("spot")).select(found)
+        return wanted + [offer for offer in others if self._catalog.side.terms_of(offer)]
 
     def _pricing(self, offer: Offer) -> Pricing:
         return Pricing(self._job, offer, self._catalog.side.terms_of(offer), self._discounts)
@@ -157,7 +167,7 @@ class Gathering:
         is_there = Filter(**{name: value for name, value in filters.items() if name in _PLACE})
         for block in blocks:
             if like := types.get(_machine(block)[:2]):
-                unlisted = like._replace(region=block.region, spot=False, price=Decimal(0))
+                unlisted = _unpriced(like._replace(region=block.region))
                 offer = on_demand.get(_machine(block), unlisted)._replace(zone=block.zone)
                 if not is_there(offer):
                     continue
@@ -169,6 +179,10 @@ class Gathering:
 
 def _machine(thing: Offer | Option | Fact) -> tuple[str, str, str]:
     return thing.provider, thing.instance_name, thing.region
+
+
+def _unpriced(offer: Offer) -> Offer:
+    return offer._replace(spot=False, price=Decimal(0), availability="unknown")
 
 
 def _as_bought(option: Option) -> Offer:
