@@ -235,6 +235,6 @@ def test_the_library_takes_words_or_values(store):
     given = catalog.cost(16, timedelta(365), purchase=["reserved"], gpu_name="H100", provider="aws")
     assert said.options == given.options
     assert [(o.total, o.term, o.break_even) for o in said.options] == [(D("613200.00"), "1y", D("0.625"))]
-    assert len(catalog.cost("8xH100 aws on-demand", "1y", provider="verda").options) == 4
+    assert len(catalog.cost("8xH100 aws on-demand", "1y", provider=("verda",)).options) == 4
     with pytest.raises(InputError, match="spot or on-demand"):
         catalog.cost("8xH100 spot", "1y", spot=False)

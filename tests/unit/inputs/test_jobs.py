@@ -64,6 +64,7 @@ def test_the_other_words_are_filters(text, count, filters):
         ("2x8xH100", "two counts"),
         ("8xH100 16xA100", "one GPU count"),
         ("2 instance:p5.48xlarge", "not of machines"),
+        ("8 nodes of H100", "not of machines"),
         ("8xH100 for 3w for 4w", "given twice"),
     ],
 )

@@ -59,6 +59,8 @@ def request(text: str, **given: object) -> Request:
 
 def gpus(words: str, parse: Callable[[str], Filters]) -> tuple[int, Filters]:
     """The number of GPUs in all, 1 if none is given, and the filters for the machines, as `parse` reads words."""
+    if re.search(r"\d ?-?(nodes?|machines?|instances?|servers?|vms?)\b(?!:)", words, re.I):
+        raise InputError("the count is of GPUs, not of machines. For 8 machines with 8 each, write: 64xH100 8x")
     words = " ".join(map(_singular, words.split()))
     lead = _LEADING.match(words)
     rest = words[lead.end() :].strip() if lead else words

@@ -31,8 +31,12 @@ def shortlist(options: Sequence[Option], rows: int, *, fill: bool = False) -> li
     for_sale = [option for option in ranked if option.availability != "unavailable"]
     dearest = max((o.total for o in for_sale if not o.term_hours), default=0)
     on_demand = {o.offer.identity: o.total for o in ranked if o.purchase == "on-demand"}
-    # A commitment that costs more than paying by the hour is shown once, and crowds nothing out.
-    sound = [o for o in for_sale if not o.term_hours or o.total <= on_demand.get(o.offer.identity, dearest)]
+
+    def within(times: int, some: list[Option]) -> list[Option]:
+        """Less the commitments that cost over so many times as much as paying by the hour."""
+        return [o for o in some if not o.term_hours or o.total <= times * on_demand.get(o.offer.identity, dearest)]
+
+    sound = within(1, for_sale)
     chosen = (
         *_first_of_each(ranked, lambda o: o.purchase),
         *sorted(for_sale, key=lowest_total)[:1],
@@ -42,8 +46,8 @@ def shortlist(options: Sequence[Option], rows: int, *, fill: bool = False) -> li
         *_first_of_each((o for o in sound if o.interruption == "<5%"), lambda o: o.provider),
         *_first_of_each(sound, lambda o: (_way(o), bool(o.upfront))),
         *_first_of_each(sound, lambda o: (_way(o), o.provider, o.instance_name)),
-        *_first_of_each(ranked, _way),
-        *_first_of_each(ranked, kind),
+        *_first_of_each(within(2, ranked), _way),
+        *_first_of_each(within(1, ranked), kind),
         *(ranked if fill or len(ranked) <= rows else ()),
     )
     return for_a_table(list(dict.fromkeys(chosen))[:rows])

@@ -69,10 +69,7 @@ def job_of(catalog: Catalog, request: jobs.Request, given: Filters, now: datetim
 
     try:
         gpus, said = jobs.gpus(request.words, read)
-        lists: Any = {
-            name: [value] if name in said and isinstance(value, str) else value for name, value in given.items()
-        }
-        filters = words.combine(said, lists)
+        filters = words.combine(said, _as_lists(given, like=said))
     except ValueError as error:
         raise InputError(str(error)) from None
     per_day = DAY_HOURS if request.hours_per_day is None else jobs.hours_per_day(request.hours_per_day)
@@ -175,6 +172,12 @@ class Gathering:
                     self._misfits.append((block, why))
                 else:
                     yield pricing.in_block(block)
+
+
+def _as_lists(given: Mapping[str, Any], like: Mapping[str, Any]) -> Any:
+    """The filters, with a list wherever `like` has one, so that the two can be joined."""
+    names = [name for name, value in given.items() if value is not None and isinstance(like.get(name), list)]
+    return {**given, **{name: [given[name]] if isinstance(given[name], str) else list(given[name]) for name in names}}
 
 
 def _machine(thing: Offer | Option | Fact) -> tuple[str, str, str]:
