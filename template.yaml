@@ -1244,6 +1244,7 @@ Resources:
               Action: [s3:GetObject]
               Resource:
                 - !Sub ${Bucket.Arn}/catalog/*
+                - !Sub ${Bucket.Arn}/private/series/*
                 - !Sub ${Bucket.Arn}/private/offers/*
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:Query]
