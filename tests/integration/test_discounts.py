@@ -141,6 +141,14 @@ def test_an_edit_that_makes_another_region_the_best_is_no_drop(world):
     assert world.run(aws=listed(9)) == [("aws", 5.5, 4.5)]
 
 
+@pytest.mark.parametrize(("then", "old"), [(None, 7.9), (AWS | {"gcp": "5%"}, 8)])
+def test_a_peak_at_a_discount_goes_with_that_discount_and_no_other(world, then, old):
+    world.configure(BEST, AWS)
+    assert world.run(aws=10, azure=9) + world.run(azure="7.9") == []
+    world.configure(BEST, then)
+    assert world.run(azure=6) == [("azure", old, 6)]
+
+
 def test_a_best_offer_that_was_sold_out_during_an_edit_returns_with_no_alert(world):
     world.configure(BEST)
     world.run(aws=8, azure=10)

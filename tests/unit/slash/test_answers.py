@@ -93,7 +93,7 @@ def test_status_gives_ages_and_failures_but_no_error_text(slack):
     collect_once(slack.deployment, "lambdalabs")
     reply = slack.say("status")
     assert "AWS: 1 offer, checked 1s ago, every " in reply
-    assert "Lambda: not collected yet, every 5m, FAILING, 1 time in a row" in reply
+    assert "Lambda: not collected yet, every 1h, FAILING, 1 time in a row" in reply
     assert "123456789012" not in reply
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gpuradar.cli.options import reader, store_location
 from gpuradar.cli.output import note
-from gpuradar.config.files import MAX_BYTES, STORED, find_file
 from gpuradar.errors import GpuradarError
+from gpuradar.inputs.config_file import MAX_BYTES, STORED, find_file
 from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuradar.alerts.rules import WATCH_PREFIX, Audience, Digest, Rule
-from gpuradar.config.files import DEFAULT_FILE, MAX_BYTES, STORED, find_file
 from gpuradar.config.model import Config, known_provider
+from gpuradar.inputs.config_file import DEFAULT_FILE, MAX_BYTES, STORED, find_file
 from gpuradar.inputs.documents import Document, parse_yaml
 from gpuradar.inputs.spelling import did_you_mean
 from gpuradar.inputs.text import read_text

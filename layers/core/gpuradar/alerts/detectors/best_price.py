@@ -106,7 +106,9 @@ class BestPrices:
             if unchanged and unchanged.key in keys:
                 others = (offer for offer in _by_series(step)[name] if offer.key not in keys)
                 unchanged = min((o for o in others if self._counts(series, o)), key=best_deal, default=None)
+            was = series.offer if self.rule.discounts else None
             self._move(series, provider, unchanged, changes, step.time.timestamp())
+            series.note_former(was, step.time.timestamp())
 
     def news(self, time: datetime) -> list[Firing]:
         """What `judge` would fire, with nothing changed."""
@@ -136,6 +138,7 @@ class BestPrices:
             limit = min((unit_price(o) for o in others if self._counts(series, o)), default=Decimal("Infinity"))
             recent = (p for p in (*earlier.peaks, Peak(last, end)) if now - p.ended < self.rule.window.total_seconds())
             series.add_peaks(*(peaks := [Peak(min(price, limit), ended) for price, ended in recent]))
+            series.note_former(earlier.offer if self.rule.discounts else None, end)
             if any(fell(min(last, limit) if saw_the_end else level, peak.price, self.rule) for peak in peaks):
                 series.unwatched = end
 

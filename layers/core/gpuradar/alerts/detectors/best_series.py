@@ -54,6 +54,8 @@ class BestSeries:
     adopted: int = 0  # the extent of the backfill whose peaks it has
     unwatched: float = 0  # peaks up to then had been left behind at the first look: they size a fall, and fire none
     shares: dict[str, Decimal] = field(default_factory=dict)  # by key: what was taken off its offers, as stored
+    # By key, and only under discounts: the offers that were the best `until` then, whose prices its peaks may be.
+    former: dict[str, Absent] = field(default_factory=dict)
 
     @property
     def offer(self) -> Offer | None:
@@ -61,14 +63,20 @@ class BestSeries:
 
     @property
     def offers(self) -> list[Offer]:
-        return [*self.best.values(), *(one.offer for one in self.absent.values())]
+        return [*self.best.values(), *(one.offer for one in (*self.absent.values(), *self.former.values()))]
 
     def reprice(self, discounts: Discounts, now: float) -> None:
-        """Put other discounts in place of `shares`. The past moves along, unless another offer is then the best."""
+        """Put other discounts in place of `shares`. The peaks that were the best offer's own move with its price."""
+
+        def edit(offer: Offer) -> tuple[Decimal, Decimal]:
+            return self.shares.get(offer.key, Decimal(0)), discounts.share(offer)
 
         def repriced(offer: Offer) -> Offer:
-            old, new = self.shares.get(offer.key, Decimal(0)), discounts.share(offer)
+            old, new = edit(offer)
             return offer if old == new else offer._replace(price=offer.price / (1 - old) * (1 - new))
+
+        def factor(offer: Offer | None) -> Decimal | None:
+            return offer and (1 - edit(offer)[1]) / (1 - edit(offer)[0])
 
         was = self.offer
         with self.restating(now):
@@ -76,7 +84,14 @@ class BestSeries:
             self.absent = {key: replace(one, offer=repriced(one.offer)) for key, one in self.absent.items()}
         if was and self.offer and was.key != self.offer.key:
             self.peaks = []
+        stale = max((one.until for one in self.former.values() if factor(one.offer) != factor(was)), default=0)
+        self.peaks = [peak for peak in self.peaks if peak.ended > stale]
         self.note_shares(discounts)
+
+    def note_former(self, offer: Offer | None, until: float) -> None:
+        """Note an offer that was the best until then, unless it still is."""
+        if offer and not (self.offer and self.offer.key == offer.key):
+            self.former[offer.key] = Absent(offer, until)
 
     def note_shares(self, discounts: Discounts) -> None:
         self.shares = {offer.key: share for offer in self.offers if (share := discounts.share(offer))}
@@ -135,6 +150,7 @@ class BestSeries:
     def forget(self, now: float, window: float, longest_absence: float) -> None:
         """Drop what can no longer matter, and the times that a wrong clock put ahead."""
         self.peaks = [Peak(price, min(ended, now)) for price, ended in self.peaks if ended > now - window]
+        self.former = {key: one for key, one in self.former.items() if self.peaks and one.until >= self.peaks[0].ended}
         kept, latest = {}, now
         for key, one in sorted(self.absent.items(), key=lambda item: (unit_price(item[1].offer), -item[1].until)):
             # A wild one is kept to know the end of its glitch by, and another only if it outlasts all cheaper ones.
