@@ -26,6 +26,9 @@ def test_gcp_reads_the_billing_catalog_once_for_prices_and_terms(tmp_path):
     assert sum(request.path == sample_gcp.SKUS for request in server.requests) == 1
     hourly = [str(round(term.hourly, 6)) for term in catalog.terms(instance_name="a3-highgpu-8g")]
     assert (hourly, warnings) == (["38.320038", "38.864381", "61.383672"], "")
+    assert catalog.terms(instance_name="a3-highgpu-8g", spot=True) == []
+    spot_only = [term.purchase for term in catalog.terms(gpu_name="B200")]
+    assert spot_only == ["committed", "committed", "capacity-block"]
     (spot,) = catalog.query(instance_name="a3-highgpu-8g", spot=True)
     assert catalog.side.interruption_of(spot).band == "5-10%"
 

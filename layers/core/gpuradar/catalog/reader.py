@@ -165,8 +165,16 @@ class Catalog:
         return SideFiles(self._source, self.manifest["providers"])
 
     def terms(self, **filters: Unpack[Filters]) -> list[Term]:
-        """The terms of the machines whose on-demand offers pass every filter, lowest hourly price first."""
-        found = dict.fromkeys(term for offer in self.query(**filters) for term in self.side.terms_of(offer))
+        """The terms of the machines whose on-demand offers pass every filter, lowest hourly price first.
+
+        A machine that is not sold on demand is judged by its spot offers.
+        """
+        offers = self.query(**filters)
+        if spot := [offer._replace(spot=False) for offer in offers if offer.spot and offer.has_accelerator]:
+            clouds = sorted({offer.provider for offer in spot})
+            sold = {offer[:3] for offer in self.select(Filter(provider=clouds, spot=False, min_gpu_count=1e-6))}
+            offers = offers + [offer for offer in spot if offer[:3] not in sold]
+        found = dict.fromkeys(term for offer in offers for term in self.side.terms_of(offer))
         return sorted(found, key=attrgetter("hourly"))
 
     def cost(
