@@ -93,3 +93,18 @@ def test_the_benchmark_runs_and_both_libraries_agree():
     script = Path(__file__).parents[2] / "benchmarks/read_catalog.py"
     command = [sys.executable, script, "--sizes", "1000", "--repeats", "1"]
     assert "1,000 offers, loopback HTTP" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_a_plain_library_query_loads_no_table_side_file_or_writer(folder):
+    code = "import sys, gpuradar; assert gpuradar.Catalog(sys.argv[1]).query(gpu_name='A100'); print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", code, folder], text=True).split())
+    ours = (
+        "drafts",
+        "terms",
+        "catalog.side",
+        "offers.hardware",
+        "offers.places",
+        "offers.regions",
+        "offers.interruption",
+    )
+    assert not modules & {"csv", *(f"gpuradar.{name}" for name in ours)}

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain, count, pairwise, starmap
+from itertools import chain, compress, count, pairwise, starmap
 from operator import le
 from sys import intern
 from typing import Any
@@ -55,11 +55,12 @@ class OfferFile:
     def select(self, wanted: Filter) -> list[Offer]:
         """The offers that pass the filter, cheapest first."""
         tests = dict(wanted.tests)
-        places: Sequence[int] = self._priced(tests.pop("min_price", None), tests.pop("max_price", None))
+        priced = self._priced(tests.pop("min_price", None), tests.pop("max_price", None))
+        places: Sequence[int] = priced
         if early := [name for name in tests if name.removeprefix("min_").removeprefix("max_") in _ON_THE_MACHINE]:
             kept = set(map(id, passing(map(tests.pop, early), self._machines)))
-            passes, kinds = [id(machine) in kept for machine in self._machines], self._kinds
-            places = [place for place in places if passes[kinds[place]]] if kept else ()
+            passes, kinds = [id(machine) in kept for machine in self._machines], self._kinds[priced.start : priced.stop]
+            places = list(compress(priced, map(passes.__getitem__, kinds))) if kept else ()
         for name in _ON_A_COLUMN:
             if places and (test := tests.pop(name, None)):
                 cells, distinct = self._column(name)

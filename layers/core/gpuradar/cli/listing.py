@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from datetime import datetime
+from functools import cache
 from typing import Any
 
 from gpuradar import wording
@@ -41,24 +41,27 @@ class Listing:
     def __init__(self, catalog: Catalog, discounts: Discounts) -> None:
         self.catalog, self._discounts = catalog, discounts
         self.now = min(catalog.as_of or utcnow(), utcnow())
-        self._added_keys = (*_BAND_KEYS, *(_YOUR_KEYS if discounts else ()))
+        self._has_discounts = bool(discounts)
+        self._stamp = cache(stamp)  # most offers share their times
 
     def json(self, paid: Offer) -> dict[str, object]:
-        offer = self._discounts.listed(paid)
-        return offer.to_json() | {"checked_at": self.catalog.checked_at(offer)} | self._added(paid)
+        found = (self._discounts.listed(paid) if self._has_discounts else paid).to_json()
+        found["checked_at"] = self._stamp(self.catalog.checked_at(paid))
+        found |= self._added(paid)
+        return found
 
     def print_csv(self, offers: list[Offer]) -> None:
         def cells(paid: Offer) -> list[str]:
             offer = self._discounts.listed(paid)
             more = (
-                self.catalog.checked_at(offer),
+                self._stamp(self.catalog.checked_at(offer)),
                 *(getattr(offer, name) for name in FACTS),
                 *self._added(paid).values(),
             )
-            return [*rows.cells(offer), *(stamp(one) if isinstance(one, datetime) else rows.cell(one) for one in more)]
+            return [*rows.cells(offer), *map(rows.cell, more)]
 
         sys.stdout.flush()
-        header = (*rows.COLUMNS, "checked_at", *FACTS, *self._added_keys)
+        header = (*rows.COLUMNS, "checked_at", *FACTS, *_BAND_KEYS, *_YOUR_KEYS * self._has_discounts)
         sys.stdout.buffer.writelines(table_parts(header, map(cells, offers)))
 
     def print_table(self, offers: list[Offer], *, tflops: bool) -> list[str]:
@@ -90,10 +93,16 @@ class Listing:
 
     def _added(self, paid: Offer) -> dict[str, Any]:
         band = self._band(paid)
-        values: list[object] = [band.band, self.catalog.side.date_of(band)] if band else [None, None]
-        if self._discounts:
-            values += [paid.price, paid.price_per_gpu and round(paid.price_per_gpu, 12)]
-        return dict(zip(self._added_keys, values, strict=True))
+        added = {
+            "interruption": band and band.band,
+            "interruption_as_of": band and self._stamp(self.catalog.side.date_of(band)),
+        }
+        if not self._has_discounts:
+            return added
+        return added | {
+            "your_price": paid.price,
+            "your_price_per_gpu": paid.price_per_gpu and round(paid.price_per_gpu, 12),
+        }
 
     def _list_price(self, paid: Offer) -> str:
         return wording.money(self._discounts.listed(paid).price) if self._discounts.share(paid) else ""

@@ -8,7 +8,6 @@ from typing import Any, TypedDict, Unpack
 
 from gpuradar.offers.accelerators import model, model_names
 from gpuradar.offers.offer import Offer
-from gpuradar.offers.regions import in_scope
 
 Test = Callable[[Offer], bool]
 Words = str | Iterable[str] | None
@@ -181,13 +180,21 @@ def _test(name: str, value: Any, bands: Callable[[Offer], Any] | None = None) ->
         raise ValueError(f"{name} is one of {', '.join(CHOICES[name])}, not {wrong[0]!r}")
     if name == "fabric":
         return _joined_by(wanted)
+    matches = _patterns(wanted) if name in _PATTERNS else wanted.__contains__
 
     @cache
     def accepts(text: str | None) -> bool:
-        return text is not None and (text.lower() in wanted or (name in _PATTERNS and in_scope(text, wanted)))
+        return text is not None and matches(text.lower())
 
     field = attrgetter(name)
     return lambda offer: accepts(field(offer))
+
+
+def _patterns(wanted: set[str]) -> Callable[[str], bool]:
+    from gpuradar.offers.regions import in_scope, is_pattern
+
+    patterns = list(filter(is_pattern, wanted))  # each costs a regular expression, which a plain name does without
+    return lambda text: text in wanted or in_scope(text, patterns)
 
 
 def _located(locations: list[str]) -> Test:

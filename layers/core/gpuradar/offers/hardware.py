@@ -1,6 +1,7 @@
 """Tables of what no listing says: the network that joins a machine to others, and its cards' peak speed."""
 
-from functools import cache
+from decimal import Decimal
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from gpuradar.offers.accelerators import read_table
@@ -35,7 +36,8 @@ def fabrics_called(words: set[str]) -> set[str]:
     return {name for name, _ in fabrics().values() if name and ("any" in words or name.lower() in meant)}
 
 
-def card_tflops(name: str | None, form: str | None) -> float | None:
+@lru_cache(maxsize=1024)
+def card_tflops(name: str | None, form: str | None) -> Decimal | None:
     """One whole card's peak. None for a model that the table lacks, or whose forms differ when the form is unknown."""
     by_form = tflops().get(name or "", {})
     figures = set(by_form.values())
@@ -43,9 +45,9 @@ def card_tflops(name: str | None, form: str | None) -> float | None:
 
 
 @cache
-def tflops() -> dict[str, dict[str, float]]:
+def tflops() -> dict[str, dict[str, Decimal]]:
     """One card's peak TFLOPS by model and form."""
-    table: dict[str, dict[str, float]] = {}
+    table: dict[str, dict[str, Decimal]] = {}
     for row in read_table("tflops.csv"):
-        table.setdefault(row["name"], {})[row["form"]] = float(row["tflops"])
+        table.setdefault(row["name"], {})[row["form"]] = Decimal(row["tflops"])
     return table

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from gpuradar.offers.interruption import Interruption
 from gpuradar.offers.offer import Offer
@@ -12,13 +13,14 @@ Bands = Callable[[Offer], Interruption | None]
 
 ANY_BAND = 100
 
-_BAND = re.compile(r"(?:(>)|<=?|\d{1,2} ?%? ?- ?)? ?(\d{1,3}(?:\.\d+)?) ?%?")
+_BAND = r"(?:(>)|<=?|\d{1,2} ?%? ?- ?)? ?(\d{1,3}(?:\.\d+)?) ?%?"
 _LOWEST = 5
 
 
-def upper_end(band: object) -> float | None:
+@lru_cache(maxsize=64)
+def upper_end(band: str) -> float | None:
     """The percentage at which a band ends: 10 for `5-10%`, and 100 for `>20%`. None for what is no band."""
-    found = _BAND.fullmatch(str(band).strip().replace("\u2013", "-"))
+    found = re.fullmatch(_BAND, band.strip().replace("\u2013", "-"))
     if found is None or (found[1] and float(found[2]) != 20):
         return None
     return ANY_BAND if found[1] else float(found[2])
@@ -26,7 +28,7 @@ def upper_end(band: object) -> float | None:
 
 def read_limit(value: object) -> float:
     """The percentage that `10%`, `10` or `5-10%` stands for. Raises ValueError for one that no band could pass."""
-    limit = upper_end(value)
+    limit = upper_end(str(value))
     if limit is None or limit > ANY_BAND:
         raise ValueError(f"a limit on interruptions is a percentage or a band, such as 10% or 5-10%, not {value!r:.60}")
     if limit < _LOWEST:

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from functools import cache
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 Availability = Literal["available", "unavailable", "unknown"]
@@ -88,7 +89,7 @@ class Offer(NamedTuple):
     def peak_tflops(self) -> float | None:
         """The makers' peak for all the machine's cards, in dense FP16 or BF16. A slice has its share of a card's."""
         card = _hardware().card_tflops(self.gpu_name, self.gpu_form)
-        return round(card * self.gpu_count, 6) if card and self.gpu_count else None
+        return round(float(card) * self.gpu_count, 6) if card and self.gpu_count else None
 
     @property
     def price_per_tflops(self) -> Decimal | None:
@@ -97,7 +98,7 @@ class Offer(NamedTuple):
     def per_tflops(self, price: Decimal) -> Decimal | None:
         """What a price for this machine comes to for one peak TFLOPS."""
         card, per_card = _hardware().card_tflops(self.gpu_name, self.gpu_form), self.per_gpu(price)
-        return round(per_card / Decimal(str(card)), 12) if card and per_card is not None else None
+        return round(per_card / card, 12) if card and per_card is not None else None
 
     @property
     def fixed_disk(self) -> float | None:
@@ -124,8 +125,15 @@ class Offer(NamedTuple):
 
     def to_json(self) -> dict[str, object]:
         """The fields, `price_per_gpu` and the FACTS, with prices as JSON numbers."""
-        fields = self._asdict() | {name: getattr(self, name) for name in ("price_per_gpu", *FACTS)}
-        return {name: float(value) if isinstance(value, Decimal) else value for name, value in fields.items()}
+        fields: dict[str, Any] = dict(zip(_KEYS, self + _derived(self), strict=True))
+        for name in ("price", "native_price", "price_per_gpu", "price_per_tflops"):
+            if fields[name] is not None:
+                fields[name] = float(fields[name])
+        return fields
+
+
+_KEYS = (*Offer._fields, "price_per_gpu", *FACTS)
+_derived = attrgetter("price_per_gpu", *FACTS)
 
 
 @cache

@@ -15,10 +15,9 @@ _HOW_MANY = re.compile(r"(\d{1,3}(?:\.\d+)?(?:/[1-9]\d?)?\+?)(-?gpus?)?")  # 409
 _RATE = r"(?:interruption|eviction|preemption)s?(?:[ -](?:rate|band))?"
 _AT_MOST = r"(?:(?:under|below|at most|up to) |<=? ?)"
 _PERCENT = r"(?:\d{1,2}-)?\d{1,3}(?:\.\d+)?"
-_RATE_LIMIT = re.compile(
+_RATE_LIMIT = (
     rf"(?<![^\s,])(?:(?:max[ _-])?{_RATE}(?:[: ]? ?{_AT_MOST}|: ?| (?=[\d.-]+ ?%))({_PERCENT})(?: ?%)?"
-    rf"|{_AT_MOST}({_PERCENT}) ?% {_RATE})(?![^\s,])",
-    re.IGNORECASE,
+    rf"|{_AT_MOST}({_PERCENT}) ?% {_RATE})(?![^\s,])"
 )
 _PLACE_LABELS = ("not:", "location:")
 
@@ -42,7 +41,9 @@ def split(text: str) -> list[str]:
 
 def joined_rate_limits(text: str) -> str:
     """The text with `interruptions under 10%` or `<10% evictions` as one word, `interruption:10`."""
-    return _RATE_LIMIT.sub(r"interruption:\1\2", text)
+    if "tion" not in text.lower():  # the pattern is slow to compile
+        return text
+    return re.sub(_RATE_LIMIT, r"interruption:\1\2", text, flags=re.IGNORECASE)
 
 
 def take_count(rest: list[str]) -> str | None:

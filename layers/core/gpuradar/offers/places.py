@@ -70,6 +70,8 @@ def possible_regions(provider: str) -> list[str]:
 
 def location(text: str) -> str | None:
     """The one spelling of a location (`US`, `EU`, `north-america`), or None if the text is none."""
+    if any(map(str.isdigit, text)):  # as in `a100 spot`, which then needs no table read
+        return None
     return _spellings().get(_fold(text))
 
 
@@ -119,8 +121,9 @@ def _named_in(provider: str, region: str) -> str | None:
 
 
 def _fold(text: str) -> str:
-    plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    return re.sub(r"^\s*the[\s_-]|[\s_.'-]", "", plain.lower())
+    if not text.isascii():
+        text = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return re.sub(r"^\s*the[\s_-]|[\s_.'-]", "", text.lower())
 
 
 @cache

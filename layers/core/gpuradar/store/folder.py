@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from gpuradar.drafts import Draft
 from gpuradar.errors import explaining
 from gpuradar.store.errors import ConflictError, StoreError
 from gpuradar.store.unpacking import check_stored
@@ -39,6 +38,8 @@ class FolderBlobs:
                 return None
 
     def put(self, key: str, data: bytes, *, mutable: bool = False) -> None:
+        from gpuradar.drafts import Draft  # readers do without it
+
         with self._file(key, "write") as path:
             os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
             with Draft(path) as draft:
