@@ -48,7 +48,7 @@ CASES = [
     ({"cpu_arch": "arm"}, "cpu"),
     ({"max_interruption": ">20%"}, ""),
     ({"fabric": "EFA"}, "a100"),
-    ({"fabric": ["infiniband", "roce"]}, ""),
+    ({"fabric": ["IB", "roce"]}, ""),
     ({"min_fabric_gbit_s": 400}, "a100"),
     ({"max_fabric_gbit_s": 399}, ""),
     ({"min_peak_tflops": 2496}, "a100 mi300x"),

@@ -20,7 +20,7 @@ _LEADS = {
     "instance_name": "of type ",
     "variant": "of variant ",
 }
-_FABRICS = {"infiniband": "InfiniBand", "roce": "RoCE", "any": "a fabric"}
+_FABRICS = {"infiniband": "InfiniBand", "ib": "InfiniBand", "roce": "RoCE", "any": "a fabric"}
 _UNITS = {
     "gpu_memory": "{} GB per GPU",
     "total_gpu_memory": "{} GB on all GPUs",

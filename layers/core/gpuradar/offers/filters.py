@@ -64,7 +64,7 @@ CHOICES = {
     "availability": ("available", "unavailable", "unknown"),
     "cpu_arch": ("x86", "arm"),
     "gpu_form": ("sxm", "pcie"),
-    "fabric": ("infiniband", "efa", "roce", "rdma", "gpudirect", "gpudirect-tcpx", "gpudirect-tcpxo", "any"),
+    "fabric": ("infiniband", "ib", "efa", "roce", "rdma", "gpudirect", "gpudirect-tcpx", "gpudirect-tcpxo", "any"),
 }
 _PATTERNS = ("instance_name", "region", "zone", "variant")
 # The filters that a provider and a region alone decide.

@@ -13,8 +13,8 @@ class Fabric(NamedTuple):
 
 
 _UNKNOWN = Fabric()
-# A filter's words for several fabrics at once. Google's GPUDirect-TCPX and TCPXO are no RDMA.
-_GROUPS = {"rdma": {"infiniband", "roce", "efa"}, "gpudirect": {"gpudirect-tcpx", "gpudirect-tcpxo"}}
+# A filter's other words for fabrics. Google's GPUDirect-TCPX and TCPXO are no RDMA.
+_GROUPS = {"ib": {"infiniband"}, "rdma": {"infiniband", "roce", "efa"}, "gpudirect": {"gpudirect-tcpx", "gpudirect-tcpxo"}}
 
 
 def fabric_of(provider: str, instance_name: str) -> Fabric:
