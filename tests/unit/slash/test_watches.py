@@ -21,6 +21,11 @@ from tests.support.slash import DEALS, OTHER, TOKEN
         ("a100 drops by 15% under 2", "price_drop", "at most $2.00 per GPU-hour) falls by 15% or more"),
         ("h100:2+ in stock < 3", "in_stock", "(H100, at least 2 GPUs, at most $3.00 per GPU-hour) comes into stock"),
         ("h100 h200 lambda sold out", "sold_out", "(H100 or H200, on Lambda) sells out"),
+        (
+            "a100 efa interruptions under 10% drops 20%",
+            "price_drop",
+            "(A100, with EFA, with interruptions of at most 10%) falls by 20%",
+        ),
         ("best a100 spot", "best_price_drop", "the best price per GPU (A100, spot) falls by 10% or more"),
         ("h100 cheapest price drops by 15%", "best_price_drop", "the best price per GPU (H100) falls by 15% or more"),
         ("h100 best_price_drop under 2", "best_price_drop", "(H100, at most $2.00 per GPU-hour) falls by 10%"),

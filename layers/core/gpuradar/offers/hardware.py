@@ -14,7 +14,11 @@ class Fabric(NamedTuple):
 
 _UNKNOWN = Fabric()
 # A filter's other words for fabrics. Google's GPUDirect-TCPX and TCPXO are no RDMA.
-_GROUPS = {"ib": {"infiniband"}, "rdma": {"infiniband", "roce", "efa"}, "gpudirect": {"gpudirect-tcpx", "gpudirect-tcpxo"}}
+_GROUPS = {
+    "ib": {"infiniband"},
+    "rdma": {"infiniband", "roce", "efa"},
+    "gpudirect": {"gpudirect-tcpx", "gpudirect-tcpxo"},
+}
 
 
 def fabric_of(provider: str, instance_name: str) -> Fabric:
