@@ -6,6 +6,7 @@ import re
 import shlex
 from collections import Counter
 from datetime import timedelta
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -16,6 +17,7 @@ from markdown_it import MarkdownIt
 
 from gpuradar.config.loader import parse
 from gpuradar.store.blobs import open_blobs
+from gpuradar.terms.term import Term
 from tests.support import compute, invoice, models
 from tests.support.network import NOW
 from tests.support.offers import cpu, gpu
@@ -73,6 +75,7 @@ def fill(store):
     for days, price in ((30, 12), (0, 10)):
         offers = gpu(price), gpu(22, spot=False), gpu(55, spot=False, **h100), gpu(2, **l40s), cpu(memory=32)
         store.publish(NOW - timedelta(days), *offers)
+    store.publish_side(NOW, Term(*gpu()[:3], "reserved", 8760, Decimal(14), "standard"))
 
 
 @pytest.fixture
