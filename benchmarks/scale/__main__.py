@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 from benchmarks.cost.resources import Resources
 from benchmarks.scale.clouds import CLOUDS, SIZES
+from gpuradar.catalog.backfill.writer import BackfillWriter
 from gpuradar.catalog.files import KINDS, read_file
 from gpuradar.clock import Deadline
 from gpuradar.config.loader import STORED
@@ -23,11 +24,14 @@ from gpuradar.config.model import Config
 from gpuradar.demo.cloud import SLACK_WEBHOOK
 from gpuradar.demo.server import Response, Server
 from gpuradar.deployment.model import Deployment
-from gpuradar.pipeline import diff
+from gpuradar.pipeline import backfill, diff
+from gpuradar.pipeline.backfill.step import READING_SECONDS
 from gpuradar.pipeline.collect import collect
 from gpuradar.pipeline.diff.timeline import MOST_STEPS
+from gpuradar.providers.aws import ec2
 from gpuradar.providers.registry import Provider
 from gpuradar.state.heads import read_head
+from gpuradar.state.looks import read_looks
 from tests.support import storm
 from tests.support.gcp import service_account_key
 from tests.support.pipeline import listing
@@ -35,7 +39,7 @@ from tests.support.template import ROOT
 
 ONE_VCPU = 1769  # MB
 MOST_TIME, MOST_MEMORY, MOST_GROWTH = 1 / 3, 1 / 2, 12
-MOST_TO_SLACK = 40  # seconds, which leaves a third of a minute for the network
+MOST_TO_SLACK = 30  # seconds, which leaves half of a minute for the network
 STACK = Resources({"SlashCommand": "ENABLED"})
 LONGEST_STEP = 1800  # seconds on the clock, after which the benchmark gives up
 RUNS = (f"run-{number}" for number in count())
@@ -63,6 +67,8 @@ class Bench:
                 cloud, before = self.clouds[name], _offers(stack, name, "gpu", "cpu")
                 cloud.prepare(moved=when == "later")
                 self.measure(f"Collect{name.title()}", f"{name}, {when}", "store", name, collect=True, only_due=False)
+                if (name, when, self.size) == ("aws", "first", "expected"):
+                    self.past(stack)
                 head = read_head(stack.table, name)
                 _expect(f"{name}'s offers ({head.error})", head.offers, cloud.offers)
                 _expect(f"{name}'s failed regions", head.failed_regions(), {})
@@ -71,16 +77,44 @@ class Bench:
                     _expect("the share of spot prices changed", round(changed / sum(o.spot for o in before), 1), 0.5)
                 self.measure("DiffPrices", f"{name}, {when}", "store", name)
             self.measure("Publish", when, "store", results=[])
+            self.measure("Market", when, "store")
 
-    def fall(self):
-        """AWS's spot prices fall by a third: each step from the start of a collection to the message in Slack."""
-        self.clouds["aws"].prepare(moved=True, fallen=True)
-        case = "aws, a fall"
-        self.measure("CollectAws", case, "store", "aws", collect=True, only_due=False)
+    def past(self, stack):
+        """One run of AWS's backfill is measured. This process reads the rest, so that later steps have all 90 days."""
+        reading = READING_SECONDS / _seconds(1, "CollectAws")  # as much CPU time as the function gets for it
+        self.measure("CollectAws", "aws, a run of the backfill", "store", "aws", collect=False, reading=reading)
+
+        def history(signed, region, name, start, end):
+            return self.clouds["aws"].past(int(region.rpartition("-")[2]), name, end)
+
+        stack = replace(stack, local=False)
+        with patch.object(ec2, "spot_history", history):
+            while backfill.unfinished(stack):
+                _expect("the backfill's warnings", backfill.advance(stack, "aws", Deadline(LONGEST_STEP)), [])
+        size = self.clouds["aws"].size
+        _expect("the parts read", len(BackfillWriter(stack.blobs).parts()), size.regions * size.with_gpus)
+
+    def falls(self):
+        """AWS's spot prices fall by a third: in one region, which the watch finds, and then in all the others."""
+        cloud = self.clouds["aws"]
+        cloud.prepare(moved=True, fallen=1)
+        self.measure("Watch", "a look at every cloud", "store")
+        looks = read_looks(self.stack("store", {}).table).providers
+        _expect("failed looks", [look.error for look in looks.values() if look.error], [])
+        _expect(
+            "news", {name: look.news.regions for name, look in looks.items() if look.news}, {"aws": ["us-sample-0"]}
+        )
+        self.to_slack("aws, a fall in one region", MOST_TO_SLACK, only_due=True)
+        cloud.prepare(moved=True, fallen=cloud.size.regions)
+        self.to_slack("aws, a fall in all regions", 2 * MOST_TO_SLACK, only_due=False)
+
+    def to_slack(self, case, most_seconds, only_due):
+        """Each step from the start of a collection to its message."""
+        self.measure("CollectAws", case, "store", "aws", collect=True, only_due=only_due)
         _expect("alerts", self.measure("DiffPrices", case, "store", "aws")["alerts"], 1)
         _expect("messages", self.measure("Notify", case, "store", "aws")["sent"], 1)
         seconds = sum(_seconds(self.costs[step, case].cpu, step) for step in ("CollectAws", "DiffPrices", "Notify"))
-        met = self.size == "tenfold" or seconds < MOST_TO_SLACK
+        met = self.size == "tenfold" or seconds < most_seconds
         self.tell(f"{self.size:9}{'These three':17}{'at their shares of a vCPU':45}{seconds:7.1f} s", met)
         self.measure("Publish", case, "store", results=[])
 
@@ -201,6 +235,10 @@ def _environment(url):
         "AWS_DEFAULT_REGION": "us-east-1",
         "GCP_CREDENTIALS_JSON": service_account_key(),
         "SLACK_WEBHOOK_URL": SLACK_WEBHOOK,
+        "GPURADAR_STATE_MACHINE": "benchmark",
+        "GPURADAR_TICK_MINUTES": str(STACK.parameters["TickMinutes"]),
+        "GPURADAR_WATCH": STACK.parameters["Watch"],
+        "GPURADAR_WATCH_BUDGET": str(STACK.parameters["WatchBudget"]),
     }
 
 
@@ -246,7 +284,7 @@ def main():
             bench.steps(options.providers)
             bench.commands()
             if "aws" in options.providers:
-                bench.fall()
+                bench.falls()
             usual = () if size == "tenfold" else ("rules", "backlog", "cpu_backlog")
             for part in usual if options.also is None else options.also:
                 getattr(bench, part)(bench.largest(options.providers, *(KINDS if part == "cpu_backlog" else ["gpu"])))

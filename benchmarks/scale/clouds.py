@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from itertools import chain, count, islice
@@ -16,6 +17,7 @@ from gpuradar.providers.azure import retail, sizes
 from tests.support import sample_gcp as gcp
 
 ZONES = "abc"
+CHANGES_EVERY = timedelta(hours=4)  # of a spot price, as in the cost model
 SKUS_PER_REGION = 875
 
 
@@ -29,18 +31,18 @@ class Cloud:
     """A route for a Server."""
 
     def __init__(self, size):
-        self.size, self.moved, self.fallen = size, False, False
+        self.size, self.moved, self.fallen = size, False, 0
 
-    def prepare(self, moved, fallen=False):
+    def prepare(self, moved, fallen=0):
         """Call it before a collection. With `moved`, half of the spot prices are a little lower.
 
-        With `fallen`, all of them are lower again, by a third.
+        In the first `fallen` regions, all of them are lower again, by a third.
         """
         self.moved, self.fallen = moved, fallen
 
     def price(self, region, machine, spot):
         base = 0.05 + (region * 7919 + machine * 104729) % 99991 / 4000
-        share = (0.39 if self.moved and (region + machine) % 2 else 0.4) * (2 / 3 if self.fallen else 1)
+        share = (0.39 if self.moved and (region + machine) % 2 else 0.4) * (2 / 3 if region < self.fallen else 1)
         return base * share if spot else base
 
     def pick(self, gpus, cpus):
@@ -68,7 +70,7 @@ class Aws(Cloud):
         self.names = self.pick(gpus, (facts.name for facts in known if not facts.accelerator))
         self.offers = size.regions * (2 * size.machines + (len(ZONES) - 1) * size.with_gpus)
 
-    def prepare(self, moved, fallen=False):
+    def prepare(self, moved, fallen=0):
         super().prepare(moved, fallen)
         # Ahead of time: on a busy machine, making it outlasts the collector's read timeout.
         regions = [self._spot(n) for n in range(self.size.regions)]
@@ -88,8 +90,27 @@ class Aws(Cloud):
             return packed({"manifest": manifest, "regions": {found[1]: self._on_demand(found[1], int(found[2]))}})
         if b"Action=DescribeSpotPriceHistory" in request.body:
             region = int(re.search(r"us-sample-(\d+)", request.headers["authorization"])[1])
-            return self._history(region, {value for _, value in parse_qsl(request.body.decode())})
+            asked = dict(parse_qsl(request.body.decode()))
+            if "EndTime" in asked:
+                return self._past(region, asked["Filter.1.Value.1"], datetime.fromisoformat(asked["EndTime"]))
+            return self._history(region, set(asked.values()))
         return None
+
+    def past(self, region, name, end):
+        """By zone, 90 days of a type's changes, each within 3% of its first collected price."""
+        machine, changes = self.names.index(name), {}
+        for zone in range(len(ZONES)):
+            price = self.price(region, machine + zone, True)
+            last = end - timedelta(seconds=(region * 977 + machine * 313 + zone * 4801) % 14400 + 60)
+            changes[f"uss{region}-az{zone + 1}"] = [
+                (last - n * CHANGES_EVERY, Decimal(f"{price * (1 + (n * 7 + machine) % 31 / 1000):.4f}"))
+                for n in range(timedelta(days=90) // CHANGES_EVERY)
+            ]
+        return changes
+
+    def _past(self, region, name, end):
+        changes = self.past(region, name, end)
+        return _spot_prices((name, zone, time.isoformat(), price) for zone in changes for time, price in changes[zone])
 
     def _on_demand(self, location, region):
         return {
@@ -118,15 +139,21 @@ class Aws(Cloud):
         return {"region": f"us-sample-{region}", "instanceTypes": [{"type": t, "sizes": s} for t, s in parts.items()]}
 
     def _history(self, region, wanted):
-        items = "".join(
-            f"<item><instanceType>{name}</instanceType><productDescription>Linux/UNIX</productDescription>"
-            f"<spotPrice>{self.price(region, n + zone, True):.6f}</spotPrice><timestamp>2026-08-01T00:00:00Z"
-            f"</timestamp><availabilityZoneId>uss{region}-az{zone + 1}</availabilityZoneId></item>"
+        return _spot_prices(
+            (name, f"uss{region}-az{zone + 1}", "2026-08-01T00:00:00Z", self.price(region, n + zone, True))
             for n, name in enumerate(self.names)
             for zone in range(len(ZONES) if name in wanted else 0)
         )
-        tag = "DescribeSpotPriceHistoryResponse"
-        return Response(f"<{tag}><spotPriceHistorySet>{items}</spotPriceHistorySet></{tag}>")
+
+
+def _spot_prices(rows):
+    items = "".join(
+        f"<item><instanceType>{name}</instanceType><productDescription>Linux/UNIX</productDescription><spotPrice>"
+        f"{price:.6f}</spotPrice><timestamp>{time}</timestamp><availabilityZoneId>{zone}</availabilityZoneId></item>"
+        for name, zone, time, price in rows
+    )
+    tag = "DescribeSpotPriceHistoryResponse"
+    return Response(f"<{tag}><spotPriceHistorySet>{items}</spotPriceHistorySet></{tag}>")
 
 
 class Azure(Cloud):
@@ -152,8 +179,10 @@ class Azure(Cloud):
         condition, skip = request.query["$filter"], int(request.query.get("$skip", 0))
         if asked := re.search(r"armRegionName eq '(\w+)'", condition):
             rows = [(asked[1], n) for n in range(len(self.names) * len(self.KINDS) if asked[1] in self.regions else 0)]
-        else:  # the search for new regions
-            rows = [(region, 0) for region in self.regions]
+        else:  # the watch's look at some sizes, or the search for new regions
+            asked, kinds = re.findall(r"armSkuName eq '([^']+)'", condition), len(self.KINDS)
+            places = [self.names.index(name) * kinds + n for name in asked if name in self.names for n in range(kinds)]
+            rows = [(region, place) for region in self.regions for place in places or [0]]
         end = skip + retail.PAGE_SIZE
         link = f"{retail.URL}?{urlencode({'$filter': condition, '$skip': end})}" if end < len(rows) else None
         items = ",".join(self._item(*row) for row in rows[skip:end])

@@ -40,9 +40,15 @@ def main(handler, folder, event):
     app, blobs = import_module(f"functions.{handler}.app"), FolderBlobs(folder)
     stack = Deployment(blobs, Table(Path(folder) / SQLITE_FILE), load_stored(blobs))
     app.deployment = lambda: replace(stack, local=False)
-    result = app.handler(json.loads(event), CONTEXT)
+    if seconds := event.pop("reading", None):
+        import_module("gpuradar.pipeline.backfill.step").READING_SECONDS = seconds
+    elif hasattr(app, "backfill"):
+        app.backfill = SimpleNamespace(advance=lambda *_: [])  # it has a case of its own
+    if hasattr(app, "executions"):
+        app.executions.start = lambda *_: app.executions._states()  # the client is the work
+    result = app.handler(event, CONTEXT)
     print(json.dumps({"cpu": time.process_time(), "memory": _peak_megabytes(), "result": result}))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:3], json.loads(sys.argv[3]))
