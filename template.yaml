@@ -981,7 +981,7 @@ Resources:
       Description: Looks for news, and starts an execution when there is any or something is due
       CodeUri: functions
       Handler: watch.app.handler
-      MemorySize: 256  # it mostly waits, and waiting is billed by the memory
+      MemorySize: 384  # it mostly waits, and waiting is billed by the memory
       Timeout: 55
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}  # the next call does the same work
       Environment:

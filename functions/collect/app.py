@@ -16,6 +16,7 @@ def handler(event: Event, context: LambdaContext) -> flow.Items:
     if event["collect"]:
         outcome = collect(stack, provider, run, deadline(context), only_due=event["only_due"])
         (logger.warning if outcome.error else logger.info)("collected", extra=asdict(outcome))
-    for warning in backfill.advance(stack, provider, deadline(context)):
-        logger.warning(warning)
+    if not run.startswith("news-"):  # its alert must not wait
+        for warning in backfill.advance(stack, provider, deadline(context)):
+            logger.warning(warning)
     return flow.follow_up(stack, provider, run)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ REPORTING_SECONDS = 2  # kept back, so that a step that meets its deadline can s
 Event = dict[str, Any]
 Handler = Callable[[Event, LambdaContext], Any]
 
+gc.set_threshold(50_000)  # offers are many and hold no cycles, so the default spends a fifth of the CPU in vain
 logger = Logger()
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # its warnings quote URLs, and a webhook's is a secret
 
