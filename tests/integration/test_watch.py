@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from gpuradar.config.model import Config
-from gpuradar.offers.collection import Collection
+from gpuradar.offers.collection import Collection, Reading
 from gpuradar.pipeline.run import run
 from gpuradar.pipeline.watch import Lookout, allowance, delays
 from gpuradar.providers.errors import ProviderError
@@ -211,6 +211,26 @@ def test_news_whose_execution_died_before_it_collected_gets_another(rift, script
     stack.clock.advance(minutes=1)
     stack.watch(start=lambda name, providers: stack.started.update({name: providers}))
     assert stack.seconds_until_told() == 300
+
+
+def test_a_tick_collects_news_that_is_left_by_watches_which_die_in_their_looks(rift, script, monkeypatch):
+    stack = rift()
+    script.set("cloudrift", [stocked(True)])
+    stack.clock.advance(minutes=1)
+    stack.watch(start=lambda name, providers: None)
+    monkeypatch.setattr(stack.lookout, "look", lambda deployment, per_day: {})
+    assert stack.seconds_until_told(most=130) == 14 * 60
+    assert stack.causes() == ["tick"]
+
+
+def test_a_fault_of_our_own_in_one_cloud_s_look_stops_no_other_s(tmp_path, script):
+    script.set("cloudrift", [stocked(False)])
+    script.set("linode", [stocked(False, "linode")])
+    stack = WatchedStack(tmp_path, {"cloudrift": {}, "linode": {}}, STOCK)
+    script.glimpses["cloudrift"] = Collection({"us-east-1": Reading([None])})
+    script.set("linode", [stocked(True, "linode")])
+    assert stack.seconds_until_told() == 60
+    assert of(stack).note.startswith("the look fails: unexpected ")
 
 
 def test_a_provider_that_is_being_collected_is_neither_looked_at_nor_started_again(rift, script):

@@ -35,8 +35,8 @@ def tick(deployment: Deployment, every: timedelta, start: Start, *, looking: boo
         return False
     todo, heads = plan(deployment, only_due=True), read_heads(table)
     in_hand = leased(table, now)
-    if looking:  # news has an execution of its own
-        in_hand |= {task.provider for task in todo.tasks if looks.awaited(heads.get(task.provider))}
+    if looking:  # news has an execution of its own, unless every watch since has died in its looks
+        in_hand |= {task.provider for task in todo.tasks if _is_recent(looks.awaited(heads.get(task.provider)), now)}
     tasks = [task for task in todo.tasks if task.provider not in in_hand]
     # An execution that is under way ends with a publish and all that follows it.
     if tasks or (not in_hand and (todo.publish or todo.close)):
@@ -45,6 +45,10 @@ def tick(deployment: Deployment, every: timedelta, start: Start, *, looking: boo
     with suppress(ConflictError):
         looks.save(table)
     return True
+
+
+def _is_recent(news: News | None, now: datetime) -> bool:
+    return news is not None and abs(now - news.at) < 2 * AGAIN
 
 
 def for_news(waiting: Mapping[str, News], start: Start, now: datetime) -> None:

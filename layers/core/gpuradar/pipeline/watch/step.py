@@ -22,6 +22,7 @@ from gpuradar.pipeline.collect.fetch import ask
 from gpuradar.pipeline.needs import Connected
 from gpuradar.pipeline.watch import allowance, scope
 from gpuradar.pipeline.watch.news import changes_in, digest, news_among
+from gpuradar.providers.context import failure_of
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.http import Http, Limits
 from gpuradar.providers.registry import PROVIDERS
@@ -85,10 +86,11 @@ class Lookout:
                     return False
                 if _note(look, self._news(deployment, head, [rule for rule, _ in paces]), head, now) and per_day:
                     look.spent += 1
-            except GpuradarError as error:
-                log.info("%s: the look failed: %s", name, error)
+            except Exception as error:  # of any kind, or one cloud's would stop the looks at all
+                cause = str(error) if isinstance(error, GpuradarError) else failure_of(error).reason
+                log.info("%s: the look failed: %s", name, cause)
                 self._stored.pop(name, None)  # its key may have been replaced
-                look.failures, look.error = look.failures + 1, str(error)[:300]
+                look.failures, look.error = look.failures + 1, cause[:300]
             look.at = now
             looks.providers[name] = look
             return True
