@@ -179,6 +179,44 @@ def of(stack, provider="cloudrift"):
     return by_cloud[provider]
 
 
+def test_the_delays_name_a_region_that_the_look_cannot_read(aws, script):
+    stack = aws(
+        {"name": "all", "match": "a100 spot"}, {"name": "west", "match": {"spot": True, "region": "us-west-2"}}
+    )
+    script.glimpses["aws"] = listing(gpu(10), failed=["us-west-2"])
+    stack.wait(1)
+    assert delays.delays(stack.deployment, stack.deployment.rules()) == {
+        "all": {"aws": delays.Delay(240, True, "2h for us-west-2, where it cannot look")},
+        "west": {"aws": delays.Delay(7200, False, "it cannot look at us-west-2")},
+    }
+    del script.glimpses["aws"]
+    stack.wait(4)
+    assert delays.delays(stack.deployment, stack.deployment.rules())["west"] == {"aws": delays.Delay(240, True)}
+
+
+@pytest.mark.parametrize(
+    ("rule", "delay"),
+    [
+        ({"when": "best_price_drop"}, (300, True, "2h for prices")),
+        ({"when": "price_drop", "match": {"availability": "available"}}, (60, True, "2h for prices")),
+        ({"when": "new_offer", "match": {"availability": "available"}}, (7200, False, "no cheap call shows it")),
+        ({"when": "new_offer", "match": "b200"}, (7200, False, "no cheap call shows it")),
+    ],
+)
+def test_the_delays_say_what_a_stock_list_does_not_show(tmp_path, script, rule, delay):
+    script.set("scaleway", [stocked(True, "scaleway")])
+    stack = WatchedStack(tmp_path, {"scaleway": {}}, [{"name": "rule"} | rule])
+    stack.wait(1)
+    assert of(stack, "scaleway") == delays.Delay(*delay)
+
+
+def test_the_delays_count_the_wait_for_a_tick(aws):
+    stack = aws(tick=45, watch=False)
+    stack.wait(135)
+    assert list(stack.started) == ["tick-20260820T0215"]
+    assert of(stack, "aws").seconds == 135 * 60
+
+
 @pytest.mark.parametrize("minutes", [3, 4], ids=["between-ticks", "at-a-tick"])
 def test_a_watch_that_is_killed_at_any_point_loses_and_repeats_nothing(tmp_path, script, minutes):
     for point in range(100):

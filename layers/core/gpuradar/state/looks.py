@@ -28,6 +28,7 @@ class Look(BaseModel):
     at: datetime | None = None
     failures: int = 0  # in a row
     error: str | None = None
+    unseen: list[str] = []  # the regions that failed in a look that read the rest
     news: News | None = None
     spent: float = 0  # collections for news that the allowance has not yet made up for
 

@@ -10,6 +10,7 @@ from gpuradar.alerts.rules import STOCK_KINDS, Rule
 from gpuradar.catalog.files import read_file
 from gpuradar.errors import GpuradarError
 from gpuradar.offers.offer import Offer
+from gpuradar.pipeline.collect.health import name_regions
 from gpuradar.pipeline.needs import Connected
 from gpuradar.pipeline.watch import allowance, scope
 from gpuradar.providers.registry import PROVIDERS
@@ -36,7 +37,8 @@ def delays(deployment: Connected, rules: list[Rule]) -> dict[str, dict[str, Dela
         offers = _offers(deployment, head)
         for rule in rules:
             is_blind = rule.when in STOCK_KINDS and not PROVIDERS[name].has_stock(keys)
-            is_idle = offers is not None and "cpu" not in rule.kinds and not any(map(rule.watches, offers))
+            needs_offers = rule.when != "new_offer" and "cpu" not in rule.kinds
+            is_idle = needs_offers and offers is not None and not any(map(rule.watches, offers))
             if rule.covers(name) and not is_blind and not is_idle:
                 pace = scope.interval(rule, name, deployment.config, keys)
                 found[rule.name][name] = _delay(deployment, looks, head, rule, pace, offers)
@@ -60,29 +62,41 @@ def _delay(
     deployment: Connected, looks: Looks, head: Head, rule: Rule, pace: timedelta | None, offers: list[Offer] | None
 ) -> Delay:
     name, look = head.provider, looks.providers.get(head.provider) or Look()
-    every = max(deployment.config.every(name), timedelta(minutes=looks.tick_minutes or 0))
+    every = deployment.config.every(name)
+    if looks.tick_minutes:  # a collection waits for a tick
+        every += -every % timedelta(minutes=looks.tick_minutes)
 
     def unwatched(why: str) -> Delay:
         return Delay(int(every.total_seconds()), False, why)
 
     if not (looks.looking and deployment.config.watch) or deployment.config.provider(name).watch is False:
         return unwatched("watching is off")
-    if pace is None or (offers is not None and not scope.watched(rule, name, offers)):
+    asked = scope.watched(rule, name, offers or ()) if pace else []
+    if pace is None or (offers is not None and not asked):
         return unwatched("no cheap call shows it")
     if head.failures:
         return unwatched("the cloud is failing")
     if look.failures:
         return unwatched(f"the look fails: {look.error}")
+    regions = {offer.region for offer in asked}
+    unseen = regions & {*look.unseen, *head.failed_regions()}
+    if unseen and unseen == regions:
+        return unwatched(f"it cannot look at {name_regions(unseen)}")
     if allowance.is_busy(look) and (pause := allowance.pause(looks)) > pace:
         return Delay(int(min(pause, every).total_seconds()), True, "its news outruns WatchBudget")
-    return Delay(int(min(pace, every).total_seconds()), True, _left_out(rule, name, offers or (), every))
+    others = _left_out(rule, name, offers or (), asked)
+    others += [f"{name_regions(unseen)}, where it cannot look"] if unseen else []
+    note = f"{span(every)} for {' and '.join(others)}" if others else None
+    return Delay(int(min(pace, every).total_seconds()), True, note)
 
 
-def _left_out(rule: Rule, provider: str, offers: Sequence[Offer], every: timedelta) -> str | None:
-    asked = {offer.key for offer in scope.watched(rule, provider, offers)}
-    others = ["on-demand prices"] * any(offer.key not in asked for offer in rule.watches.select(offers))
-    others += ["CPU machines"] * ("cpu" in rule.kinds)
-    return f"{span(every)} for {' and '.join(others)}" if others else None
+def _left_out(rule: Rule, provider: str, offers: Sequence[Offer], asked: Sequence[Offer]) -> list[str]:
+    """What the rule follows and no look shows."""
+    glance, keys = PROVIDERS[provider].glance, {offer.key for offer in asked}
+    assert glance
+    others = ["prices"] * (glance.prices is None and rule.when not in (*STOCK_KINDS, "new_offer"))
+    others += ["on-demand prices"] * any(offer.key not in keys for offer in rule.watches.select(offers))
+    return others + ["CPU machines"] * ("cpu" in rule.kinds)
 
 
 def _offers(deployment: Connected, head: Head) -> list[Offer] | None:

@@ -21,7 +21,9 @@ def interval(rule: Rule, provider: str, config: Config, keys: Container[str]) ->
     glance, chosen = PROVIDERS[provider].glance, config.provider(provider).watch
     if not glance or not config.watch or chosen is False or not rule.covers(provider):
         return None
-    minutes = [] if rule.when in STOCK_KINDS or (rule.when == "new_offer" and glance.listed_only) else [glance.prices]
+    if rule.when == "new_offer" and glance.listed_only:
+        return None
+    minutes = [] if rule.when in STOCK_KINDS else [glance.prices]
     if PROVIDERS[provider].has_stock(keys):
         if follows_stock(rule):
             minutes.append(STOCK_MINUTES)

@@ -84,7 +84,8 @@ class Lookout:
                 paces = [(rule, pace) for rule, pace in paces if self._watched(deployment, head, rule)]
                 if not any(_is_turn(look, pace, now) for _, pace in paces):
                     return False
-                if _note(look, self._news(deployment, head, [rule for rule, _ in paces]), head, now) and per_day:
+                found, look.unseen = self._news(deployment, head, [rule for rule, _ in paces])
+                if _note(look, found, head, now) and per_day:
                     look.spent += 1
             except Exception as error:  # of any kind, or one cloud's would stop the looks at all
                 cause = str(error) if isinstance(error, GpuradarError) else failure_of(error).reason
@@ -119,7 +120,8 @@ class Lookout:
             stored.watched[rule.fingerprint] = [offer for offer in offers if offer.region not in failing]
         return stored.watched[rule.fingerprint]
 
-    def _news(self, deployment: Connected, head: Head, rules: list[Rule]) -> list[Change]:
+    def _news(self, deployment: Connected, head: Head, rules: list[Rule]) -> tuple[list[Change], list[str]]:
+        """What a look finds, and the regions that it could not read."""
         name, stored = head.provider, self._of(deployment, head)
         provider, carryover = PROVIDERS[name], stored.carryover
         watched = list({offer.key: offer for rule in rules for offer in self._watched(deployment, head, rule)}.values())
@@ -141,7 +143,7 @@ class Lookout:
         regions, failing = deployment.config.provider(name).regions, head.failed_regions()
         changes = changes_in(reading, stored.offers, watched, carryover.doubts.misses)
         changes = [c for c in changes if in_scope(c.offer.region, regions) and c.offer.region not in failing]
-        return news_among(deployment, name, rules, stored.offers, changes)
+        return news_among(deployment, name, rules, stored.offers, changes), sorted(reading.failures)
 
 
 def _is_turn(look: Look, pace: timedelta, now: datetime) -> bool:
