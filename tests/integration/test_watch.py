@@ -120,6 +120,33 @@ def test_every_kind_of_price_rule_is_watched(aws, script, rule, quiet, price):
     assert [alert.kind for _, alert in stack.told] == [rule["when"]]
 
 
+def test_a_price_that_more_than_doubles_gets_both_its_readings_from_the_watch(aws, script):
+    stack = aws({"name": "rises", "when": "price_rise", "match": "a100 spot"})
+    stack.wait(1)
+    fall(script, 25)
+    stack.wait(130)
+    assert [f"{c.now:%H:%M}" for c in script.contexts["aws"][1:]] == ["00:05", "00:13", "02:00"]
+    assert [alert.kind for _, alert in stack.told] == ["price_rise"]
+
+
+@pytest.mark.parametrize("wild", [1, 100])
+@pytest.mark.parametrize("first_seen_by", ["look", "collection"])
+def test_a_glitch_of_a_few_minutes_is_not_borne_out(tmp_path, script, wild, first_seen_by):
+    kinds = ("price_drop", "price_rise", "best_price_drop")
+    script.set("cloudrift", [gpu(10, provider="cloudrift")])
+    stack = WatchedStack(tmp_path, {"cloudrift": {"watch": "1m"}}, [{"name": kind, "when": kind} for kind in kinds])
+    stack.clock.advance(minutes=30)
+    script.set("cloudrift", [gpu(wild, provider="cloudrift")])
+    if first_seen_by == "collection":
+        run(stack.deployment)
+    stack.wait(4)
+    script.set("cloudrift", [gpu(10, provider="cloudrift")])
+    stack.wait(10)
+    stack.clock.advance(hours=2)
+    stack.wait(10)
+    assert stack.told == []
+
+
 def test_stock_is_told_within_a_minute_each_time_that_it_comes_back(rift, script):
     stack = rift()
     for is_there in (True, False, True):
@@ -180,9 +207,7 @@ def of(stack, provider="cloudrift"):
 
 
 def test_the_delays_name_a_region_that_the_look_cannot_read(aws, script):
-    stack = aws(
-        {"name": "all", "match": "a100 spot"}, {"name": "west", "match": {"spot": True, "region": "us-west-2"}}
-    )
+    stack = aws({"name": "all", "match": "a100 spot"}, {"name": "west", "match": {"spot": True, "region": "us-west-2"}})
     script.glimpses["aws"] = listing(gpu(10), failed=["us-west-2"])
     stack.wait(1)
     assert delays.delays(stack.deployment, stack.deployment.rules()) == {

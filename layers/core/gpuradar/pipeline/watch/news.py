@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from gpuradar.alerts.detectors import detect
 from gpuradar.alerts.rules import MARKET_KINDS, Rule
 from gpuradar.alerts.steps import Change, Snapshot, State, Step, rule_watches
 from gpuradar.offers.collection import EVERYWHERE, Collection
-from gpuradar.offers.offer import Offer
+from gpuradar.offers.offer import Offer, bears_out
 from gpuradar.pipeline.collect.cleaning import clean
+from gpuradar.pipeline.collect.gate import Doubted
 from gpuradar.pipeline.diff import market
 from gpuradar.pipeline.diff.cursors import FAMILIES
 from gpuradar.pipeline.diff.rebuild import UNUSABLE
@@ -33,15 +34,32 @@ def changes_in(reading: Collection, stored: Snapshot, watched: Iterable[Offer], 
     return [change for change in changes if change.offer.has_accelerator and change.is_real]
 
 
+def rises_in(reading: Collection, stored: Snapshot, rises: Mapping[str, Doubted]) -> list[Change]:
+    """The wild prices that one collection has stored and a second would bear out, as changes from the usual ones."""
+    usual = {
+        key: stored[key]._replace(price=rise.price, native_price=rise.native_price)
+        for key, rise in rises.items()
+        if key in stored
+    }
+    changes = changes_in(reading, usual, (), ()) if usual else []
+    return [c for c in changes if c.before and bears_out(c.offer.billed_price, stored[c.key].billed_price)]
+
+
 def news_among(
-    deployment: Stores, provider: str, rules: Sequence[Rule], stored: Snapshot, changes: Sequence[Change]
+    deployment: Stores,
+    provider: str,
+    rules: Sequence[Rule],
+    stored: Snapshot,
+    changes: Sequence[Change],
+    rises: Sequence[Change] = (),
 ) -> list[Change]:
     """The changes that are worth a collection. Nothing that the detectors say is kept."""
     after = {**stored, **{change.key: change.after for change in changes}}
     offers = {key: offer for key, offer in after.items() if offer}
     news: dict[str, Change] = {}
     for rule in rules:
-        mine = [change for change in changes if change.key not in news and rule_watches(rule, change.offer)]
+        seen = {change.key: change for change in (*changes, *(rises if rule.when == "price_rise" else ()))}
+        mine = [change for key, change in seen.items() if key not in news and rule_watches(rule, change.offer)]
         if follows_stock(rule):
             news |= {change.key: change for change in mine if _in_stock(change.before) != _in_stock(change.after)}
         if rule.when in MARKET_KINDS:
@@ -66,7 +84,8 @@ def _fired(deployment: Stores, provider: str, rule: Rule, changes: list[Change],
         timeline = Timeline(deployment.blobs, deployment.table, deployment.config, provider, deployment.clock)
         return timeline.still(timeline.version, ()).elsewhere()
 
-    step = Step(deployment.clock(), changes, offers, elsewhere)
+    # A price that needs two readings is news too, or it would get neither before the schedule's.
+    step = Step(deployment.clock(), changes, offers, elsewhere, next_reading=lambda offer, after: after)
     family = next(name for name, kinds in FAMILIES.items() if rule.when in kinds)
     cursor = Cursors(deployment.table, provider, family).read(cursor_key(rule))
     state: State = documents.unpack(deployment.blobs.get(cursor.state)) if cursor and cursor.state else {}

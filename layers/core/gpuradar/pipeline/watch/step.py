@@ -21,7 +21,7 @@ from gpuradar.pipeline.collect.carryover import Carryover, load_carryover
 from gpuradar.pipeline.collect.fetch import ask
 from gpuradar.pipeline.needs import Connected
 from gpuradar.pipeline.watch import allowance, scope
-from gpuradar.pipeline.watch.news import changes_in, digest, news_among
+from gpuradar.pipeline.watch.news import changes_in, digest, news_among, rises_in
 from gpuradar.providers.context import failure_of
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.http import Http, Limits
@@ -37,6 +37,7 @@ LOOK_SECONDS = 20  # so that a cloud that hangs holds up the others' news no lon
 EARLY = timedelta(seconds=15)  # a minute's call may come a little sooner than the last did
 LONGEST_REST = timedelta(minutes=30)  # after failures
 FIRST_REPEAT = timedelta(minutes=5)  # for news that a collection did not bear out; four times as long each time
+SECOND_READING = timedelta(minutes=5)  # of a price that the gate doubts
 
 
 @dataclass
@@ -141,9 +142,22 @@ class Lookout:
         if reading.failures and not reading.readings:
             raise ProviderError(next(iter(reading.failures.values())).reason)
         regions, failing = deployment.config.provider(name).regions, head.failed_regions()
-        changes = changes_in(reading, stored.offers, watched, carryover.doubts.misses)
-        changes = [c for c in changes if in_scope(c.offer.region, regions) and c.offer.region not in failing]
-        return news_among(deployment, name, rules, stored.offers, changes), sorted(reading.failures)
+        doubts, now = carryover.doubts, deployment.clock()
+
+        def counts(change: Change) -> bool:
+            region, before, after = change.offer.region, change.before, change.after
+            if not in_scope(region, regions) or region in failing:
+                return False
+            # A second reading on the heels of the first would bear out any glitch.
+            is_doubted = change.key in doubts.falls or change.key in doubts.rises
+            if is_doubted and before and after and before.availability == after.availability:
+                read = head.regions.get(region, head).last_success
+                return read is None or abs(now - read) >= SECOND_READING - EARLY
+            return True
+
+        changes = list(filter(counts, changes_in(reading, stored.offers, watched, doubts.misses)))
+        rises = list(filter(counts, rises_in(reading, stored.offers, doubts.rises)))
+        return news_among(deployment, name, rules, stored.offers, changes, rises), sorted(reading.failures)
 
 
 def _is_turn(look: Look, pace: timedelta, now: datetime) -> bool:
