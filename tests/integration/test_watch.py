@@ -356,6 +356,16 @@ def test_a_damaged_item_and_a_wrong_clock_stop_no_look(rift, script):
     assert stack.seconds_until_told() == 60
 
 
+def test_news_that_was_collected_by_a_clock_a_little_ahead_costs_one_more_collection(aws, script):
+    stack = aws()
+    stack.clock.advance(minutes=50)
+    fall(script, 8)
+    stack.wait(1)
+    stack.clock.advance(minutes=-50)
+    stack.wait(60)
+    assert (stack.causes(), len(stack.told)) == (["news", "tick"], 1)
+
+
 def test_the_delays_say_when_the_schedule_has_stopped(rift):
     stack = rift()
     assert "has not run yet" in delays.stopped(stack.deployment)
