@@ -148,6 +148,7 @@ Globals:
         GPURADAR_SLACK_SECRET: !GetAtt SlackSecret.Id
         GPURADAR_ALERT_TOPIC: !Ref AlertTopic
         GPURADAR_ENDPOINT: !Ref Endpoint
+        GPURADAR_WATCH: !Ref Watch
 
 Resources:
   # Data
@@ -987,7 +988,6 @@ Resources:
       Environment:
         Variables:
           GPURADAR_TICK_MINUTES: !Ref TickMinutes
-          GPURADAR_WATCH: !Ref Watch
           GPURADAR_WATCH_BUDGET: !Ref WatchBudget
           GPURADAR_STATE_MACHINE: !Ref StateMachine
       Events:

@@ -221,10 +221,12 @@ def test_the_watch_starts_one_execution_for_news_and_a_market_rule_follows_the_p
         assert "FunctionError" not in reply, reply["Payload"].read()
     [news] = deployed.executions()[known:]
     assert news.name.startswith("news-")
-    assert news.finish().states()[-3:] == ["IfMore", "Market", "NotifyAll"]
+    assert [line["message"] for line in deployed.log(news.finish())][-3:] == ["published", "compared", "delivered"]
     stock, best = deployed.messages()
     assert ("gpu_8x_h100_sxm5" in stock, P4D in best, deployed.outputs()["CatalogUrl"] in best) == (True,) * 3
-    within = {rule["name"]: rule["news_within"] for rule in deployed.gpuradar("status", *STACK)["rules"]}
+    status = deployed.gpuradar("status", *STACK)
+    assert [one["every"] for one in status["providers"] if one["on"]] == ["2h", "1h"]
+    within = {rule["name"]: rule["news_within"] for rule in status["rules"]}
     assert (within["h100-in-stock"]["lambdalabs"]["seconds"], within["best"]["aws"]["seconds"]) == (60, 240)
 
 

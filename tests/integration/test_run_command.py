@@ -137,12 +137,13 @@ def test_watch_keeps_to_the_intervals(gpuradar, cloud, monkeypatch):
 
     def tick(_):
         asked.append(len(cloud.requests))
-        if len(asked) == 2:
+        if len(asked) == 3:
             raise SystemExit
 
     monkeypatch.setattr("gpuradar.pipeline.scheduler.sleep", tick)
     gpuradar(*RUN, "--watch")
-    assert asked[0] == asked[1] > 0
+    assert asked[0] > 0
+    assert asked[1:] == [asked[0] + len(["the look at AWS's spot feed"])] * 2
 
 
 def undated(message):
@@ -204,7 +205,7 @@ def test_while_watching_a_hanging_provider_does_not_hold_up_the_next_look_at_ano
             raise SystemExit
 
     cloud.routes.insert(0, route)
-    monkeypatch.setattr("gpuradar.state.heads.Health.is_due", lambda *_: not looked_again.is_set())
+    monkeypatch.setattr("gpuradar.state.heads.Health.is_due", lambda *_, **__: not looked_again.is_set())
     monkeypatch.setattr("gpuradar.pipeline.scheduler.TICK_SECONDS", 1)
     monkeypatch.setattr("gpuradar.pipeline.scheduler.sleep", stop_once_released)
     gpuradar(*RUN, "--watch")

@@ -373,3 +373,13 @@ def test_the_delays_say_when_the_schedule_has_stopped(rift):
     assert delays.stopped(stack.deployment) is None
     stack.clock.now += timedelta(hours=3)
     assert "last ran 3h ago" in delays.stopped(stack.deployment)
+
+
+def test_only_a_stack_that_watches_a_cloud_collects_it_less_often():
+    def minutes(written, watching=True):
+        return Config.model_validate(written).in_stack(watching=watching).every("lambdalabs") // timedelta(minutes=1)
+
+    assert (minutes({}), minutes({"providers": {"lambdalabs": {"every": "10m"}}})) == (60, 10)
+    assert (
+        minutes({}, False) == minutes({"watch": False}) == minutes({"providers": {"lambdalabs": {"watch": False}}}) == 5
+    )

@@ -15,6 +15,7 @@ class WatchedStack:
         config |= {"providers": dict.fromkeys(PROVIDERS, False) | providers} | ({"rules": rules} if rules else {})
         self.told, self.started = [], {}  # alerts with their times; providers by the execution's name
         self.deployment = deployment(folder, config, secrets=secrets, local=False, show=self._show)
+        self.deployment.config = self.deployment.config.in_stack(watching=looking)
         self.clock, self.lookout = self.deployment.clock, Lookout()
         self.clock.now = self.clock.now.replace(hour=0, minute=0, second=20)
         self._tick, self._per_day, self._looking, self._queued = timedelta(minutes=tick), per_day, looking, []

@@ -97,6 +97,7 @@ class Config(BaseModel):
     health: QuietAudience = QuietAudience()
     retention: Retention = Retention()
     watch: Switch = True
+    _in_watching_stack: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -117,7 +118,15 @@ class Config(BaseModel):
         return self.providers.get(name) or ProviderSettings()
 
     def every(self, name: str) -> timedelta:
-        return self.provider(name).every or PROVIDERS[name].every
+        settings, provider = self.provider(name), PROVIDERS[name]
+        is_watched = self._in_watching_stack and self.watch and settings.watch is not False
+        return settings.every or (provider.every_when_watched if is_watched else provider.every)
+
+    def in_stack(self, *, watching: bool) -> Config:
+        """This configuration with the default intervals of a stack."""
+        config = self.model_copy()
+        config._in_watching_stack = watching
+        return config
 
     def is_on(self, name: str, keys: Container[str]) -> bool:
         enabled = self.provider(name).enabled

@@ -47,6 +47,7 @@ class Stack:
     state_machine: str
     alert_topic: str
     alarm_topic: str
+    watching: bool = False
 
     def blobs(self) -> S3Blobs:
         return S3Blobs(f"s3://{self.bucket}", self.region)
@@ -58,7 +59,8 @@ class Stack:
     def deployment(self, config: Config | None = None) -> Deployment:
         """The stack as its functions see it, by default with the configuration that was pushed."""
         blobs, secrets = self.blobs(), self.secrets()
-        return Deployment(blobs, secrets.table, config or load_stored(blobs), secrets, local=False)
+        config = (config or load_stored(blobs)).in_stack(watching=self.watching)
+        return Deployment(blobs, secrets.table, config, secrets, local=False)
 
     def alarm_warning(self) -> str | None:
         """Why an alarm would reach nobody, or None."""
@@ -93,7 +95,10 @@ def open_stack(name: str, region: str | None = None) -> Stack:
     outputs = {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", [])}
     if not outputs.keys() >= set(OUTPUTS.values()):
         raise InputError(f"{name} is not a gpuradar stack that has finished deploying: it is {found['StackStatus']}")
-    return Stack(found["StackName"], region, **{field: outputs[key] for field, key in OUTPUTS.items()})
+    watching = any(
+        (p["ParameterKey"], p["ParameterValue"]) == ("Watch", "ENABLED") for p in found.get("Parameters", [])
+    )
+    return Stack(found["StackName"], region, **{name: outputs[key] for name, key in OUTPUTS.items()}, watching=watching)
 
 
 def pointer_to(name: str, region: str) -> bytes:

@@ -51,7 +51,8 @@ def deployment() -> Deployment:
     blobs, secrets = _clients()
     secrets.forget()
     page = os.environ.get("GPURADAR_PAGE") or None
-    return Deployment(blobs, secrets.table, load_stored(blobs), secrets, local=False, page=page)
+    config = load_stored(blobs).in_stack(watching=os.environ.get("GPURADAR_WATCH") == "ENABLED")
+    return Deployment(blobs, secrets.table, config, secrets, local=False, page=page)
 
 
 def deadline(context: LambdaContext) -> Deadline:

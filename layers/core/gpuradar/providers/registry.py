@@ -43,6 +43,13 @@ class Provider:
         return timedelta(minutes=self.minutes)
 
     @property
+    def every_when_watched(self) -> timedelta:
+        """The interval in a stack that watches it, where collections cost money and no rule has to wait for one."""
+        if not (self.stock and self.glance):
+            return self.every
+        return max(self.every, timedelta(hours=1 if self.minutes < 30 else 2))
+
+    @property
     def variables(self) -> tuple[str, ...]:
         return self.keys + self.extra_keys
 
@@ -75,19 +82,19 @@ PROVIDERS = {
     for provider in (
         Provider("aws", "AWS", 120, function="aws", glance=_AWS_SPOT),
         Provider("azure", "Azure", 360, extra_keys=_AZURE, function="azure", slow=True, glance=_BY_NAME),
-        Provider("lambdalabs", "Lambda", 60, keys=("LAMBDA_API_KEY", "LAMBDALABS_TOKEN"), stock=True),
+        Provider("lambdalabs", "Lambda", 5, keys=("LAMBDA_API_KEY", "LAMBDALABS_TOKEN"), stock=True),
         Provider("gcp", "GCP", 360, keys=_GCP, extra_keys=("GCP_PROJECT_ID",), function="gcp", slow=True, glance=None),
         # Its collections use nearly all of its daily quota of rows.
         Provider("vastai", "Vast", 60, keys=("VAST_API_KEY",), stock=True, slow=True, private=True, glance=None),
-        Provider("tensordock", "TensorDock", 60, keys=("TENSORDOCK_API_KEY",), stock=True),
-        Provider("runpod", "RunPod", 60, keys=("RUNPOD_API_KEY",), stock=True),
-        Provider("verda", "Verda", 120, extra_keys=_VERDA, stock=True, stock_key="VERDA_CLIENT_SECRET"),
-        Provider("vultr", "Vultr", 120, extra_keys=("VULTR_API_KEY",), stock=True, glance=_STOCK_ONLY),
+        Provider("tensordock", "TensorDock", 15, keys=("TENSORDOCK_API_KEY",), stock=True),
+        Provider("runpod", "RunPod", 15, keys=("RUNPOD_API_KEY",), stock=True),
+        Provider("verda", "Verda", 60, extra_keys=_VERDA, stock=True, stock_key="VERDA_CLIENT_SECRET"),
+        Provider("vultr", "Vultr", 60, extra_keys=("VULTR_API_KEY",), stock=True, glance=_STOCK_ONLY),
         Provider("oci", "OCI", 1440, glance=None),
-        Provider("digitalocean", "DigitalOcean", 120, keys=("DIGITAL_OCEAN_API_KEY", "DIGITALOCEAN_TOKEN"), stock=True),
-        Provider("cloudrift", "CloudRift", 120, extra_keys=("CLOUDRIFT_API_KEY",), stock=True),
-        Provider("scaleway", "Scaleway", 120, stock=True, glance=_STOCK_ONLY),
-        Provider("linode", "Linode", 120, extra_keys=("LINODE_TOKEN",), stock=True, glance=Glance(prices=None)),
+        Provider("digitalocean", "DigitalOcean", 30, keys=("DIGITAL_OCEAN_API_KEY", "DIGITALOCEAN_TOKEN"), stock=True),
+        Provider("cloudrift", "CloudRift", 60, extra_keys=("CLOUDRIFT_API_KEY",), stock=True),
+        Provider("scaleway", "Scaleway", 30, stock=True, glance=_STOCK_ONLY),
+        Provider("linode", "Linode", 60, extra_keys=("LINODE_TOKEN",), stock=True, glance=Glance(prices=None)),
     )
 }
 
