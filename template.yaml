@@ -148,6 +148,7 @@ Globals:
         GPURADAR_SLACK_SECRET: !GetAtt SlackSecret.Id
         GPURADAR_ALERT_TOPIC: !Ref AlertTopic
         GPURADAR_ENDPOINT: !Ref Endpoint
+        GPURADAR_WATCH: !Ref Watch
 
 Resources:
   # Data
@@ -1071,13 +1072,12 @@ Resources:
       Description: Looks for news, and starts an execution when there is any or something is due
       CodeUri: functions
       Handler: watch.app.handler
-      MemorySize: 256  # it mostly waits, and waiting is billed by the memory
+      MemorySize: 384  # it mostly waits, and waiting is billed by the memory
       Timeout: 55
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}  # the next call does the same work
       Environment:
         Variables:
           GPURADAR_TICK_MINUTES: !Ref TickMinutes
-          GPURADAR_WATCH: !Ref Watch
           GPURADAR_WATCH_BUDGET: !Ref WatchBudget
           GPURADAR_STATE_MACHINE: !Ref StateMachine
       Events:

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from gpuradar.config.model import Config
-from gpuradar.offers.collection import Collection
+from gpuradar.offers.collection import Collection, Reading
 from gpuradar.pipeline.run import run
 from gpuradar.pipeline.watch import Lookout, allowance, delays
 from gpuradar.providers.errors import ProviderError
@@ -120,6 +120,33 @@ def test_every_kind_of_price_rule_is_watched(aws, script, rule, quiet, price):
     assert [alert.kind for _, alert in stack.told] == [rule["when"]]
 
 
+def test_a_price_that_more_than_doubles_gets_both_its_readings_from_the_watch(aws, script):
+    stack = aws({"name": "rises", "when": "price_rise", "match": "a100 spot"})
+    stack.wait(1)
+    fall(script, 25)
+    stack.wait(130)
+    assert [f"{c.now:%H:%M}" for c in script.contexts["aws"][1:]] == ["00:05", "00:13", "02:00"]
+    assert [alert.kind for _, alert in stack.told] == ["price_rise"]
+
+
+@pytest.mark.parametrize("wild", [1, 100])
+@pytest.mark.parametrize("first_seen_by", ["look", "collection"])
+def test_a_glitch_of_a_few_minutes_is_not_borne_out(tmp_path, script, wild, first_seen_by):
+    kinds = ("price_drop", "price_rise", "best_price_drop")
+    script.set("cloudrift", [gpu(10, provider="cloudrift")])
+    stack = WatchedStack(tmp_path, {"cloudrift": {"watch": "1m"}}, [{"name": kind, "when": kind} for kind in kinds])
+    stack.clock.advance(minutes=30)
+    script.set("cloudrift", [gpu(wild, provider="cloudrift")])
+    if first_seen_by == "collection":
+        run(stack.deployment)
+    stack.wait(4)
+    script.set("cloudrift", [gpu(10, provider="cloudrift")])
+    stack.wait(10)
+    stack.clock.advance(hours=2)
+    stack.wait(10)
+    assert stack.told == []
+
+
 def test_stock_is_told_within_a_minute_each_time_that_it_comes_back(rift, script):
     stack = rift()
     for is_there in (True, False, True):
@@ -179,6 +206,42 @@ def of(stack, provider="cloudrift"):
     return by_cloud[provider]
 
 
+def test_the_delays_name_a_region_that_the_look_cannot_read(aws, script):
+    stack = aws({"name": "all", "match": "a100 spot"}, {"name": "west", "match": {"spot": True, "region": "us-west-2"}})
+    script.glimpses["aws"] = listing(gpu(10), failed=["us-west-2"])
+    stack.wait(1)
+    assert delays.delays(stack.deployment, stack.deployment.rules()) == {
+        "all": {"aws": delays.Delay(240, True, "2h for us-west-2, where it cannot look")},
+        "west": {"aws": delays.Delay(7200, False, "it cannot look at us-west-2")},
+    }
+    del script.glimpses["aws"]
+    stack.wait(4)
+    assert delays.delays(stack.deployment, stack.deployment.rules())["west"] == {"aws": delays.Delay(240, True)}
+
+
+@pytest.mark.parametrize(
+    ("rule", "delay"),
+    [
+        ({"when": "best_price_drop"}, (300, True, "2h for prices")),
+        ({"when": "price_drop", "match": {"availability": "available"}}, (60, True, "2h for prices")),
+        ({"when": "new_offer", "match": {"availability": "available"}}, (7200, False, "no cheap call shows it")),
+        ({"when": "new_offer", "match": "b200"}, (7200, False, "no cheap call shows it")),
+    ],
+)
+def test_the_delays_say_what_a_stock_list_does_not_show(tmp_path, script, rule, delay):
+    script.set("scaleway", [stocked(True, "scaleway")])
+    stack = WatchedStack(tmp_path, {"scaleway": {}}, [{"name": "rule"} | rule])
+    stack.wait(1)
+    assert of(stack, "scaleway") == delays.Delay(*delay)
+
+
+def test_the_delays_count_the_wait_for_a_tick(aws):
+    stack = aws(tick=45, watch=False)
+    stack.wait(135)
+    assert list(stack.started) == ["tick-20260820T0215"]
+    assert of(stack, "aws").seconds == 135 * 60
+
+
 @pytest.mark.parametrize("minutes", [3, 4], ids=["between-ticks", "at-a-tick"])
 def test_a_watch_that_is_killed_at_any_point_loses_and_repeats_nothing(tmp_path, script, minutes):
     for point in range(100):
@@ -211,6 +274,26 @@ def test_news_whose_execution_died_before_it_collected_gets_another(rift, script
     stack.clock.advance(minutes=1)
     stack.watch(start=lambda name, providers: stack.started.update({name: providers}))
     assert stack.seconds_until_told() == 300
+
+
+def test_a_tick_collects_news_that_is_left_by_watches_which_die_in_their_looks(rift, script, monkeypatch):
+    stack = rift()
+    script.set("cloudrift", [stocked(True)])
+    stack.clock.advance(minutes=1)
+    stack.watch(start=lambda name, providers: None)
+    monkeypatch.setattr(stack.lookout, "look", lambda deployment, per_day: {})
+    assert stack.seconds_until_told(most=130) == 14 * 60
+    assert stack.causes() == ["tick"]
+
+
+def test_a_fault_of_our_own_in_one_cloud_s_look_stops_no_other_s(tmp_path, script):
+    script.set("cloudrift", [stocked(False)])
+    script.set("linode", [stocked(False, "linode")])
+    stack = WatchedStack(tmp_path, {"cloudrift": {}, "linode": {}}, STOCK)
+    script.glimpses["cloudrift"] = Collection({"us-east-1": Reading([None])})
+    script.set("linode", [stocked(True, "linode")])
+    assert stack.seconds_until_told() == 60
+    assert of(stack).note.startswith("the look fails: unexpected ")
 
 
 def test_a_provider_that_is_being_collected_is_neither_looked_at_nor_started_again(rift, script):
@@ -273,6 +356,16 @@ def test_a_damaged_item_and_a_wrong_clock_stop_no_look(rift, script):
     assert stack.seconds_until_told() == 60
 
 
+def test_news_that_was_collected_by_a_clock_a_little_ahead_costs_one_more_collection(aws, script):
+    stack = aws()
+    stack.clock.advance(minutes=50)
+    fall(script, 8)
+    stack.wait(1)
+    stack.clock.advance(minutes=-50)
+    stack.wait(60)
+    assert (stack.causes(), len(stack.told)) == (["news", "tick"], 1)
+
+
 def test_the_delays_say_when_the_schedule_has_stopped(rift):
     stack = rift()
     assert "has not run yet" in delays.stopped(stack.deployment)
@@ -280,3 +373,13 @@ def test_the_delays_say_when_the_schedule_has_stopped(rift):
     assert delays.stopped(stack.deployment) is None
     stack.clock.now += timedelta(hours=3)
     assert "last ran 3h ago" in delays.stopped(stack.deployment)
+
+
+def test_only_a_stack_that_watches_a_cloud_collects_it_less_often():
+    def minutes(written, watching=True):
+        return Config.model_validate(written).in_stack(watching=watching).every("lambdalabs") // timedelta(minutes=1)
+
+    assert (minutes({}), minutes({"providers": {"lambdalabs": {"every": "10m"}}})) == (60, 10)
+    assert (
+        minutes({}, False) == minutes({"watch": False}) == minutes({"providers": {"lambdalabs": {"watch": False}}}) == 5
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ REPORTING_SECONDS = 2  # kept back, so that a step that meets its deadline can s
 Event = dict[str, Any]
 Handler = Callable[[Event, LambdaContext], Any]
 
+gc.set_threshold(50_000)  # offers are many and hold no cycles, so the default spends a fifth of the CPU in vain
 logger = Logger()
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # its warnings quote URLs, and a webhook's is a secret
 
@@ -49,7 +51,8 @@ def deployment() -> Deployment:
     blobs, secrets = _clients()
     secrets.forget()
     page = os.environ.get("GPURADAR_PAGE") or None
-    return Deployment(blobs, secrets.table, load_stored(blobs), secrets, local=False, page=page)
+    config = load_stored(blobs).in_stack(watching=os.environ.get("GPURADAR_WATCH") == "ENABLED")
+    return Deployment(blobs, secrets.table, config, secrets, local=False, page=page)
 
 
 def deadline(context: LambdaContext) -> Deadline:
