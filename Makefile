@@ -51,7 +51,7 @@ format: .venv/.dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-setup: .venv/.dev .tools/sam/.ready .tools/checkov/.ready .tools/emulator/.ready .tools/torchx/.ready
+setup: .venv/.dev .tools/sam/.ready .tools/checkov/.ready .tools/emulator/.ready .tools/torchx/.ready .tools/skypilot/.ready
 
 clean:
 	rm -rf .venv .tools .aws-sam
@@ -72,7 +72,7 @@ $(BIN)/python:
 	$(UV) --python $(BIN)/python -r $<
 	@touch $@
 
-# The SAM CLI, the emulator, checkov and TorchX pin versions that conflict with ours, so each has its own environment.
+# These tools pin versions that conflict with ours, so each has its own environment.
 TOOL_PYTHON = $(PYTHON)
 .tools/emulator/.ready: TOOL_PYTHON = "$$($(PYTHON) scripts/runtime_python.py)"
 .tools/%/.ready: requirements/%.txt | .tools/uv/.ready

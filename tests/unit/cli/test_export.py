@@ -61,7 +61,7 @@ def test_filters_and_a_version_choose_the_offers(gpuradar, stock):
 def test_a_providers_text_stays_text_in_a_spreadsheet(gpuradar, stock, form, name):
     stock(gpu(instance_name=name))
     gpuradar("export", "-f", form, "-o", "out")
-    (row,) = table(Path({"csv": "out", "gpuhunt": "out/aws.csv", "skypilot": "out/aws/vms.csv"}[form]).read_text())
+    row, *_ = table(Path({"csv": "out", "gpuhunt": "out/aws.csv", "skypilot": "out/aws/vms.csv"}[form]).read_text())
     assert f"'{name}" in row.values()
 
 
@@ -196,7 +196,10 @@ def test_skypilot_gets_both_aws_markets_in_one_row_for_each_zone_id(sky):
 
 
 def test_skypilot_users_are_warned_of_missing_zones_and_missing_cpu_machines(sky):
-    _, err = sky("aws", gpu(), cpu(), filters=["--gpu", "A100"])
+    found, err = sky(
+        "aws", gpu(region="ap-northeast-1"), gpu(region="us-west-2-lax-1"), cpu(), filters=["--gpu", "A100"]
+    )
+    assert pick(found, "AvailabilityZone") == [("apne1-az1",), ("apne1-az2",), ("apne1-az4",)]
     assert ("providers.aws.zones" in err, "no CPU machines" in err) == (True, True)
     assert list(contents(Path("sky"))) == ["sky/aws/vms.csv"]
 
@@ -212,21 +215,22 @@ def test_skypilot_users_are_warned_of_missing_zones_and_missing_cpu_machines(sky
     ],
 )
 def test_skypilot_gets_its_own_names_and_a_python_literal(sky, card, name, count, size, total):
-    ((row,), _) = sky("azure", gpu(provider="azure", **card))
+    ((row,), _) = sky("azure", gpu(provider="azure", instance_name="Standard_NC6", **card))
     info = ast.literal_eval(row["GpuInfo"])
     assert (row["AcceleratorName"], row["AcceleratorCount"], info["Gpus"][0]["Name"]) == (name, count, name)
     assert (info["Gpus"][0]["MemoryInfo"]["SizeInMiB"], info["TotalGpuMemoryInMiB"]) == (size, total)
 
 
-def test_skypilot_gets_no_placeholder_region_and_no_gpu_info_for_other_accelerators(sky):
-    chip = gpu(provider="lambdalabs", gpu_name="Trainium", gpu_vendor="aws")
-    found, _ = sky("lambda", chip, gpu(provider="lambdalabs", instance_name="sold-out", region="unknown"))
-    assert pick(found, "AcceleratorName", "GpuInfo") == [("Trainium", "")]
+def test_skypilot_gets_no_placeholder_region_and_no_gpu_info_for_an_fpga(sky):
+    chip = gpu(provider="azure", instance_name="Standard_NP10s", gpu_name="U250", gpu_vendor="xilinx")
+    found, err = sky("azure", chip, chip._replace(instance_name="Standard_NP20s", region="unknown"))
+    assert (pick(found, "AcceleratorName", "GpuInfo"), "1 offer with no known region" in err) == ([("U250", "")], True)
 
 
 @pytest.mark.parametrize("filters", [[], ["--min-gpu-count", "1"]])
 def test_gcps_host_and_card_rows_add_up_to_the_offers_price(sky, filters):
     place = {"provider": "gcp", "region": "us-east1", "zone": "us-east1-b", "spot": False, "gpu_count": 1}
+    place |= {"cpu": 4, "memory": 15}
     t4 = place | {"gpu_name": "T4", "gpu_memory": 16, "variant": "1xT4"}
     l4 = place | {"gpu_name": "L4", "gpu_memory": 24}
     sold = [
@@ -242,3 +246,28 @@ def test_gcps_host_and_card_rows_add_up_to_the_offers_price(sky, filters):
     prices = {(row["InstanceType"], row["AcceleratorName"]): Decimal(row["Price"]) for row in found}
     assert [prices[o.instance_name, ""] + prices["", o.gpu_name] for o in sold] == [o.price for o in sold]
     assert (len(found), prices["", "T4"], "no price for the host" in err) == (6, Decimal("0.35"), True)
+
+
+def test_a_gcp_export_of_spot_alone_keeps_the_hosts_price_by_which_skypilot_picks_one(sky):
+    l4 = {"provider": "gcp", "instance_name": "g2-standard-4", "zone": "us-east1-b", "gpu_name": "L4", "gpu_count": 1}
+    found, _ = sky("gcp", gpu("0.3", **l4), gpu("0.7", spot=False, **l4), filters=["--spot"])
+    assert pick(found, "InstanceType", "Price", "SpotPrice") == [("", "", "0"), ("g2-standard-4", "0.7", "0.3")]
+
+
+def test_a_price_for_no_region_goes_to_the_open_regions_unless_the_type_has_its_own(sky):
+    anywhere = gpu(provider="oci", instance_name="BM.GPU4.8", region="global")
+    other = anywhere._replace(instance_name="BM.GPU3.8")
+    found, _ = sky("oci", anywhere, other, other._replace(region="us-phoenix-1"))
+    zones = pick(found, "InstanceType", "AvailabilityZone")
+    assert [zone for name, zone in zones if name == "BM.GPU3.8"] == ["PHX-AD-1"]
+    assert {("BM.GPU4.8", "EU-PARIS-1-AD-1"), ("BM.GPU4.8", "US-GOV-ASHBURN-1-AD-1")} & set(zones) == {
+        ("BM.GPU4.8", "EU-PARIS-1-AD-1")
+    }
+
+
+def test_skypilot_gets_no_file_that_it_would_fail_on(sky):
+    twins = [gpu(1, provider="verda", region="FIN-01"), gpu(2, provider="verda", region="FIN-02", cpu=48)]
+    found, err = sky("verda", *twins, cpu(), gpu(provider="linode"))
+    assert (pick(found, "Region"), list(contents(Path("sky")))) == ([("FIN-01",)], ["sky/verda/vms.csv"])
+    for reason in ("other specs", "no accelerator in their cloud's file", "a provider that SkyPilot lacks"):
+        assert f"1 offer with {reason}" in err

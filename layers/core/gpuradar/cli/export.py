@@ -96,7 +96,7 @@ def _public(catalog: Catalog, offers: list[Offer]) -> list[Offer]:
 
 def _bundle(form: Format, catalog: Catalog, offers: list[Offer], *, filtered: bool) -> Bundle:
     if form == Format.SKYPILOT:
-        return skypilot.catalogs(offers, catalog.query(provider=["aws", "gcp"]) if filtered else ())
+        return skypilot.catalogs(offers, catalog.query(provider=list(skypilot.NEED_UNFILTERED)) if filtered else ())
     # A running client does not notice other rows under a version that it has.
     version = catalog.version + (f"-{hashlib.sha256(tables.to_csv(offers)).hexdigest()[:8]}" if filtered else "")
     return gpuhunt.v3(offers, version) if form == Format.GPUHUNT else gpuhunt.v1(offers, version)
