@@ -29,6 +29,7 @@ from gpuradar.providers.registry import PROVIDERS
 from tests.support import aws_cloud
 from tests.support.network import NOW, context_for
 from tests.support.provider_suite import ProviderSuite
+from tests.unit.providers import test_ovhcloud
 
 GCP_SECONDS = (
     1.9 + 1.5
@@ -120,6 +121,13 @@ def azure_seconds() -> Seconds:
     return Seconds(region * VOLUMES["azure"].regions, region * 2 * retail.PAGE_SIZE / len(rows))
 
 
+def ovhcloud_seconds() -> Seconds:
+    """Its GPU plans are a few among 8 MB of other products."""
+    other = test_ovhcloud.plan("b3-8.consumption", "0.05", brick="instance")
+    server = Server(test_ovhcloud.book(test_ovhcloud.PLANS * 8 + [other] * (8 * 10**6 // len(repr(other)))))
+    return Seconds(*cpu_of(server, lambda: offers_from("ovhcloud", server, exchange_rates=test_ovhcloud.RATES)))
+
+
 def sample_seconds(name: str) -> Seconds:
     """On the sample in the provider's tests, with its rows repeated to the cloud's size, or its requests if more.
 
@@ -153,6 +161,7 @@ def main() -> None:
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     os.environ.pop("AWS_ENDPOINT_URL", None)  # so that EC2's calls go to the loopback server too
     special = {"aws": aws_seconds, "azure": azure_seconds, "gcp": lambda: Seconds(GCP_SECONDS)}
+    special["ovhcloud"] = ovhcloud_seconds
     lines = [
         f"# python -m benchmarks.cost.collectors, with Python {platform.python_version()}",
         "provider,cpu_seconds,look_cpu_seconds",

@@ -101,6 +101,7 @@ class ProviderSuite:
         hidden()             the text that must not leak, if not all of `secrets` (a private key, an access token)
         is_login(request)    a token request, whose body differs each time
         is_optional(request) its failure may cost stock or specs, with a warning, but no price
+        lists_only_stock     True if the reply holds only what is free, so that an empty one means sold out
         retry_after          0 for an SDK that sleeps by itself. An SDK has to take its address, timeouts and deadline
                              from `context.http`, and should wait with `context.http.sleep`
 
@@ -111,6 +112,7 @@ class ProviderSuite:
     provider = unpaged = keyless = page = secrets = fields = None
     unknown_machine = "z900-8x"
     retry_after = 7
+    lists_only_stock = False
 
     def __init_subclass__(cls):
         for given, excuse in (("page", "unpaged"), ("secrets", "keyless")):
@@ -309,7 +311,13 @@ class ProviderSuite:
         assert run.offers == self.good.offers, _difference(self.good, run)
 
     def test_a_reply_without_rows_keeps_the_last_good_offers(self):
-        self._assert_fails_and_keeps(self._editing(lambda request, table: table.clear()))
+        empty = self._editing(lambda request, table: table.clear())
+        if not self.lists_only_stock:
+            self._assert_fails_and_keeps(empty)
+            return
+        run = self.collect(self.collect(self.good, empty), empty, forget=True)
+        assert run.offers == {key: o._replace(availability="unavailable") for key, o in self.good.offers.items()}
+        self._assert_same(self.collect(run))
 
     @pytest.mark.parametrize(
         "body", ["", "<html><h1>Down for maintenance</h1></html>", '{"data": [{"na'], ids=["blank", "html", "cut"]
