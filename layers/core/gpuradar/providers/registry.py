@@ -40,6 +40,8 @@ class Provider:
     private: bool = False  # its terms restrict passing its data on
     glance: Glance | None = Glance()  # None where no call is cheap enough to repeat
     monthly_terms: bool = False  # its terms change on the first of a month
+    on_demand_key: str | None = None  # the variable without which it has only spot prices
+    past_days: int = 0  # how far back it keeps a record of its spot prices
 
     @property
     def every(self) -> timedelta:
@@ -83,6 +85,7 @@ class Provider:
 _AZURE = ("AZURE_SUBSCRIPTION_ID", "AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET")
 _VERDA = ("VERDA_CLIENT_ID", "VERDA_CLIENT_SECRET")
 _GCP = ("GOOGLE_APPLICATION_CREDENTIALS", "GCP_CREDENTIALS_JSON")
+_NEBIUS = ("NEBIUS_SERVICE_ACCOUNT_ID", "NEBIUS_PUBLIC_KEY_ID", "NEBIUS_PRIVATE_KEY", "NEBIUS_PRIVATE_KEY_FILE")
 _AWS_SPOT = Glance(prices=4, spot_only=True, listed_only=True)
 _STOCK_ONLY = Glance(prices=None, listed_only=True)
 _BY_NAME = Glance(prices=30, listed_only=True)
@@ -90,7 +93,7 @@ _BY_NAME = Glance(prices=30, listed_only=True)
 PROVIDERS = {
     provider.name: provider
     for provider in (
-        Provider("aws", "AWS", 120, function="aws", glance=_AWS_SPOT),
+        Provider("aws", "AWS", 120, function="aws", glance=_AWS_SPOT, past_days=90),
         Provider(
             "azure", "Azure", 360, extra_keys=_AZURE, function="azure", slow=True, glance=_BY_NAME, monthly_terms=True
         ),
@@ -112,6 +115,16 @@ PROVIDERS = {
         Provider("cloudrift", "CloudRift", 60, extra_keys=("CLOUDRIFT_API_KEY",), stock=True),
         Provider("scaleway", "Scaleway", 30, stock=True, glance=_STOCK_ONLY),
         Provider("linode", "Linode", 60, extra_keys=("LINODE_TOKEN",), stock=True, glance=Glance(prices=None)),
+        Provider(
+            "nebius",
+            "Nebius",
+            60,
+            extra_keys=_NEBIUS,
+            stock=True,
+            stock_key=_NEBIUS[0],
+            on_demand_key=_NEBIUS[0],
+            past_days=30,
+        ),
     )
 }
 

@@ -106,7 +106,8 @@ def _cells(offer: Offer) -> list[str]:
     extra = {"zone": offer.zone if offer.zone != location else "", "variant": offer.variant}
     extra = {name: value for name, value in extra.items() if value}
     return [
-        offer.instance_name,
+        # dstack splits Nebius's names at a space, into platform and preset.
+        offer.instance_name.replace("_", " ") if offer.provider == "nebius" else offer.instance_name,
         location,
         *map(cell, (offer.price, offer.cpu, offer.memory, offer.gpu_count, offer.gpu_name, offer.gpu_memory)),
         str(offer.spot),
