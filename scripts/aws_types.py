@@ -23,7 +23,7 @@ HEADER = """\
 # EC2 instance types. Written by scripts/aws_types.py from AWS's DescribeInstanceTypes replies.
 # Recordings: moto 5.2.7 (December 2026), hoonoh/aws-spot-price (March 2025) and, for g3 and g3s, moto 5.0.0.
 # EC2 does not report accelerator_form: the script sets it by family. Nor does it report the chips of trn2u.48xlarge,
-# the UltraServer form of trn2.48xlarge, which is given that type's.
+# the UltraServer form of trn2.48xlarge, which is given that type's. p6e-gb200.36xlarge is from AWS's published specs.
 """
 FAMILIES_BY_FORM = {
     "SXM": "p3 p3dn p4d p4de p5 p5e p5en p6-b200 p6-b300",

@@ -49,4 +49,10 @@ def test_only_nvidia_models_have_a_compute_capability_and_few_lack_their_facts()
     rows = models().values()
     assert {found.vendor for found in rows if found.compute_capability} == {"nvidia"}
     assert [found.name for found in rows if found.vendor == "nvidia" and not found.compute_capability] == ["Rubin"]
-    assert [found.name for found in rows if not found.memories] == ["Rubin", "MA35D", "Arria10"]
+    assert [found.name for found in rows if not found.memories] == [
+        "Rubin",
+        "RTX4090Ti",
+        "RTX5090Ti",
+        "MA35D",
+        "Arria10",
+    ]

@@ -62,7 +62,7 @@ def test_every_label_has_a_size_and_form_that_its_model_comes_in():
     "raw",
     [
         *("A1000", "NVIDIA RTX A1000"),
-        *("A1000X", "H1000", "RTX 4090 Ti", "B200X", "XA100", "A10 0", "L4 0S", "H100 Ultra", "RTX 6000 Blackwell"),
+        *("A1000X", "H1000", "RTX 5080 Ti", "B200X", "XA100", "A10 0", "L4 0S", "H100 Ultra", "RTX 6000 Blackwell"),
         *("RTX 2080 Max-Q", "RTX 4090 Laptop GPU", "RTX PRO 5000 Blackwell Laptop GPU", "A10-4Q", "AMD A10"),
         *("A100 H100", "A100 40GB 80GB", "A100 SXM PCIe", "A100 20GB", "A100 0GB", "RTX 6000 48GB"),
         *("A100 MIG", "A100 MIG 1g.10gb", "H100 MIG 1g.3gb", "NVIDIA", "80GB", "", " ", "A100\u4e2d"),

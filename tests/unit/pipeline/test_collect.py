@@ -47,17 +47,17 @@ def stored(stack):
 
 def test_only_a_change_makes_a_version(storage, script):
     stack, outcomes = deployment(storage), []
-    for price in (10, 10, 9):
+    for price in (1, 1, 0.9):
         script.set("aws", [gpu(price, gpu_count=1 / 6), cpu()])
         outcomes.append(collect_once(stack))
     assert [(o.status, o.offers, o.changed) for o in outcomes] == [("ok", 2, True), ("ok", 2, False), ("ok", 2, True)]
     first, second = read_log(stack.table, "aws", None)
     assert [o.version for o in outcomes] == [first.version, first.version, second.version]
     assert second.before == first.files
-    assert stored(stack) == {gpu(9, gpu_count=1 / 6), cpu()}
+    assert stored(stack) == {gpu(0.9, gpu_count=1 / 6), cpu()}
 
 
-@pytest.mark.parametrize("price", ["0.1234567890123456789", "10.000"])
+@pytest.mark.parametrize("price", ["9.1234567890123456789", "10.000"])
 def test_a_value_that_a_file_spells_differently_is_no_change(give, price):
     offers = [gpu(price, gpu_form="", memory=1152.0)]
     assert [give(offers).changed for _ in range(2)] == [True, False]

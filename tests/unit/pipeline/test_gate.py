@@ -108,7 +108,7 @@ def test_a_region_that_is_no_longer_listed_goes_like_any_missing_offer(reply):
         (["1", "0.01"], "10"),
         (["1", "10", "1"], "10"),
         (["1", "5"], "5"),
-        (["500"], "500"),
+        (["150"], "150"),
     ],
 )
 def test_a_fall_of_over_80_percent_waits_for_the_next_collection(prices, published):

@@ -60,10 +60,10 @@ def test_a_wild_reading_that_lasts_one_collection_is_no_peak_and_hides_no_drop(t
     assert falls(deployment(tmp_path), script, readings) == told
 
 
-@pytest.mark.parametrize(("later", "told"), [([30, 30, 24], [(3, 30, 24)]), ([3000, 1000], [(2, 3000, 1000)])])
+@pytest.mark.parametrize(("later", "told"), [([30, 30, 24], [(3, 30, 24)]), ([150, 50], [(2, 150, 50)])])
 def test_a_rule_that_begins_during_a_glitch_takes_it_for_no_peak(tmp_path, script, later, told):
     falls(live := deployment(tmp_path, {"rules": []}), script, [30])
-    assert falls(reconfigured(live, {}), script, [3000, *later]) == told
+    assert falls(reconfigured(live, {}), script, [150, *later]) == told
 
 
 def test_a_brief_return_to_a_peak_that_was_never_told_is_still_a_peak(tmp_path, script):
@@ -85,7 +85,7 @@ def test_a_glitch_in_more_offers_than_an_item_can_name_is_none_either(tmp_path, 
     ("readings", "told"),
     [
         ([30, 3000, 30], [(0, None, 30)]),
-        ([40, 3000, 30], [(2, None, 30)]),
+        ([40, 150, 30], [(2, None, 30)]),
         ([30, 90, 90, 30], [(0, None, 30), (3, 90, 30)]),
     ],
 )

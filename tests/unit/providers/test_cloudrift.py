@@ -96,9 +96,12 @@ def test_a_mig_slice_never_passes_for_a_whole_card(cloud, brand, profile, vram, 
     assert (offer.gpu_name, offer.gpu_memory, offer.gpu_count) == expected
 
 
-@pytest.mark.parametrize(("vram", "expected"), [(0, (None, 0)), (24 * GIB, ("RTX4090", None))])
-def test_a_size_without_a_gpu_count_is_a_cpu_offer_only_if_it_has_no_vram(cloud, vram, expected):
-    offer = look(cloud, host(variant(gpus=None, vram=vram))).verdict.offers[0]
+@pytest.mark.parametrize(
+    ("brand", "vram", "expected"),
+    [("EPYC", 0, (None, 0)), ("RTX 4090", 0, ("RTX4090", 1)), ("Z900", 24 * GIB, ("Z900", 1))],
+)
+def test_a_size_without_a_gpu_count_has_its_names_if_it_has_vram_or_a_card(cloud, brand, vram, expected):
+    offer = look(cloud, host(variant(gpus=None, vram=vram), brand=brand)).verdict.offers[0]
     assert (offer.gpu_name, offer.gpu_count) == expected
 
 

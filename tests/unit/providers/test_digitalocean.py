@@ -95,7 +95,7 @@ def test_a_size_has_a_clean_price_and_its_hardware(look):
         ("gpu-a100x2-80gb", cards(2, "nvidia_a100", 80), (2, "A100", 40)),
         ("gpu-6000adax1-48gb", cards(1, "nvidia_rtx6000_ada", 48), (1, "RTX6000Ada", 48)),
         ("gpu-z900x4-2048gb", cards(4, "nvidia_z900", 2048), (4, "nvidia_z900", 512)),
-        ("gpu-mi300x8-1536gb", None, (8, "mi300", None)),
+        ("gpu-mi300x8-1536gb", None, (8, "MI300X", 192)),
         ("gpu-l40sx1-48gb", None, (1, "L40S", 48)),
         ("gpu-new", None, (None, "gpu-new", None)),
     ],

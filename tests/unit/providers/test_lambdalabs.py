@@ -67,14 +67,13 @@ def test_a_gh200_has_an_arm_cpu(cloud):
     assert machine(look(cloud), "gpu_1x_gh200").cpu_arch == "arm"
 
 
-def test_the_count_comes_from_the_specs_and_never_the_name(cloud):
+def test_the_count_comes_from_the_specs_or_else_the_name(cloud):
     a10 = sample.MACHINES["gpu_1x_a10"]
     cpu = sample.MACHINES["cpu_4x_general"]
     serve(cloud, {"cpu_4x_generalx": cpu, "gpu_1x_a10": a10._replace(gpus=2), "gpu_4x_a10": a10._replace(gpus=0)})
     run = look(cloud)
     counts = {(offer.instance_name, offer.gpu_count, offer.gpu_name) for offer in run.verdict.offers}
-    assert counts == {("cpu_4x_generalx", 0, None), ("gpu_1x_a10", 2, "A10")}
-    assert run.verdict.bad_rows == {"a GPU type with no GPUs": 1}
+    assert counts == {("cpu_4x_generalx", 0, None), ("gpu_1x_a10", 2, "A10"), ("gpu_4x_a10", 4, "A10")}
 
 
 def test_every_type_of_march_2026_is_read(cloud):

@@ -108,7 +108,7 @@ def test_a_gpu_plan_without_stock_rows_is_given_no_region_that_it_never_had(look
         ("g1-gpu-rtx4000a-4", "Large", {"gpus": 4}, (4, "RTX4000Ada", 20)),
         ("g9-gpu-rtx6000-1", "RTX6000 Next x1", {"gpus": 1}, (1, "RTX6000 Next", None)),
         ("vpu-2", "NETINT Quadra T1U x2 Small", {"accelerated_devices": 2}, (2, "NETINT Quadra T1U", None)),
-        ("uncounted", "L4 x1", {"class": "gpu"}, (None, "L4", 24)),
+        ("uncounted", "L4 x1", {"class": "gpu"}, (1, "L4", 24)),
     ],
 )
 def test_the_card_is_read_from_the_label_or_else_the_id(look, linode, name, label, fields, expected):

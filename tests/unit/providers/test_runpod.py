@@ -112,7 +112,7 @@ def test_a_new_price_replaces_the_old_even_where_it_is_sold_out(look):
     ("level", "expected"), [("HIGH", "available"), ("NONE", "unavailable"), (None, "unknown"), ("SOON", "unknown")]
 )
 def test_stock_has_three_states_and_a_price_alone_is_unknown(look, level, expected):
-    assert stock(look(gpu(secure=0.09, centres=(), level=level))) == {"unknown": expected}
+    assert stock(look(gpu(secure=1.09, centres=(), level=level))) == {"unknown": expected}
 
 
 def test_stock_differs_by_count_and_tier(look):

@@ -116,7 +116,7 @@ def test_a_slice_is_no_whole_card_and_a_gpu_type_is_never_a_cpu_offer(look, scal
     offers = paris(look())
     assert (offers["SLICE"].gpu_name, offers["SLICE"].gpu_count) == ("H100", 0.25)
     assert (offers["NAMELESS"].gpu_name, offers["NAMELESS"].gpu_count) == ("NAMELESS", 2)
-    assert "COUNTLESS" not in offers
+    assert (offers["COUNTLESS"].gpu_name, offers["COUNTLESS"].gpu_count) == ("L4", None)
 
 
 def test_zones_that_never_had_offers_may_be_absent(look, scaleway):

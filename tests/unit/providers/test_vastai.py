@@ -145,10 +145,10 @@ def test_no_server_side_filter_hides_an_h200(look):
 @pytest.mark.parametrize(
     ("watched", "names"),
     [
-        (["A10", "A100"], [{"A10"}, {"A100 PCIE", "A100 SXM4"}]),
+        (["A10", "A100"], [{"A10"}, {"A100 PCIE", "A100 SXM", "A100 SXM4"}]),
         (["H100"], [{"H100 SXM", "H100 PCIE", "H100 NVL"}]),
         (["H100", "H100NVL"], [{"H100 SXM", "H100 PCIE"}, {"H100 NVL"}]),
-        (["A100", "H200"], [{"A100 PCIE", "A100 SXM4"}, {"H200", "H200 NVL"}]),
+        (["A100", "H200"], [{"A100 PCIE", "A100 SXM", "A100 SXM4"}, {"H200", "H200 NVL"}]),
     ],
 )
 def test_each_model_is_asked_for_once_in_all_its_spellings(look, watched, names):

@@ -113,7 +113,7 @@ def test_without_credentials_one_request_prices_each_location_and_market_and_sto
     ],
 )
 def test_gpu_memory_is_of_one_card(cloud, card, gpus, total, expected):
-    offer = look(cloud, verda(machine(A100, card, gpus, total))).verdict.offers[0]
+    offer = look(cloud, verda(machine(A100 if gpus else "CPU.176V", card, gpus, total))).verdict.offers[0]
     assert (offer.gpu_name, offer.gpu_memory, offer.cpu_arch) == expected
     assert (offer.gpu_count, offer.cpu, offer.memory, offer.disk_size) == (gpus, 176, 960, None)
 

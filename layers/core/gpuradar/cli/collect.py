@@ -61,9 +61,11 @@ def _fetch(name: str, config: Config) -> Verdict:
     if not PROVIDERS[name].has_key(keys) and not by_default:
         raise InputError(f"{name} needs a key: set {' or '.join(PROVIDERS[name].keys)}")
     collection = fetch(deployment, name, Deadline(SECONDS), default_credentials=by_default)
-    for warning in collection.warnings:
+    settings = config.provider(name)
+    verdict = judge([], Doubts(), collection, "collect", settings.regions, settings.trusted_prices or ())
+    for warning in verdict.warnings:
         warn(f"{name}: {warning}")
-    return judge([], Doubts(), collection, "collect", config.provider(name).regions)
+    return verdict
 
 
 def _report_failures(name: str, verdict: Verdict) -> None:

@@ -27,6 +27,8 @@ from gpuradar.catalog.exports import published
 from gpuradar.config.discounts import MOST_DISCOUNTS, DiscountSettings, as_list
 from gpuradar.inputs import values, weekly
 from gpuradar.notify.settings import DestinationSettings, SlackSettings, SnsSettings
+from gpuradar.offers.machine_names import gpus_in
+from gpuradar.offers.names import stated
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.terms.discounts import Discounts
 
@@ -55,6 +57,13 @@ def _switch_or_interval(value: object) -> object:
     return value
 
 
+def _card_or_machine(word: str) -> str:
+    """A GPU in any spelling as its model, `all` as a pattern, and a machine's name as it is."""
+    if word.lower() == "all":
+        return "*"
+    return card.name if (card := stated(word)) and not gpus_in(word).gpu_count else word
+
+
 class ProviderSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -64,6 +73,7 @@ class ProviderSettings(BaseModel):
     watch: Annotated[bool | Duration | None, BeforeValidator(_switch_or_interval)] = None
     zones: Switch | None = None
     models: Annotated[tuple[str, ...], BeforeValidator(lambda v: tuple(map(known_gpu, words(v))))] | None = None
+    trusted_prices: Annotated[Words, AfterValidator(lambda names: tuple(map(_card_or_machine, names)))] | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -28,7 +28,7 @@ _PLAN = re.compile(
     r"|(?:oci|oracle cloud infrastructure)?[ -]*compute - gpu - (.+)"
 )
 _SEPARATORS = re.compile(r"[\s_\-(),\u00ae\u2122]+")
-_GLUED = re.compile(r"\b(?:geforce|gpu)(?=[a-z]+\d)")
+_GLUED = re.compile(r"\b(?:geforce|gpu|instinct)(?=[a-z]+\d)|\bradeon (?=rx)")
 _COUNT = re.compile(r"^\d{1,2} ?[x\u00d7]| (?:[x\u00d7] ?\d{1,2}|\d{1,2}x)$")
 _MIG = re.compile(r"\bmig (?:\dg\.)?(\d{1,3}) ?gb\b")
 _MEMORY = re.compile(r"(?<![\w.])(\d{1,4}(?:\.\d+)?) ?(?:gib|gb|g)\b")

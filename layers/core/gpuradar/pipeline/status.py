@@ -83,11 +83,12 @@ def check(deployment: Connected, providers: list[str]) -> dict[str, Check]:
 def _check(deployment: Connected, name: str) -> Check:
     deadline = Deadline(CHECK_SECONDS)
     collection = fetch(deployment, name, deadline)
-    verdict = gate.judge([], gate.Doubts(), collection, "check", deployment.config.provider(name).regions)
+    settings = deployment.config.provider(name)
+    verdict = gate.judge([], gate.Doubts(), collection, "check", settings.regions, settings.trusted_prices or ())
     failures = sorted(verdict.failures.items(), key=lambda pair: not pair[1].tried)
     if verdict.offers and deadline.passed():  # a whole sweep may take longer than anyone waits for a check
-        return Check(True, f"{len(verdict.offers):,} offers in the first {CHECK_SECONDS} s", collection.warnings)
+        return Check(True, f"{len(verdict.offers):,} offers in the first {CHECK_SECONDS} s", verdict.warnings)
     if not failures:
-        return Check(True, f"{len(verdict.offers):,} offers", collection.warnings)
+        return Check(True, f"{len(verdict.offers):,} offers", verdict.warnings)
     scope, failure = failures[0]
-    return Check(False, f"{scope}: {failure.reason}" if verdict.offers else failure.reason, collection.warnings)
+    return Check(False, f"{scope}: {failure.reason}" if verdict.offers else failure.reason, verdict.warnings)

@@ -22,6 +22,7 @@ KEY = "CLOUDRIFT_API_KEY"
 QUERY = {"version": "2025-03-21", "data": {"selector": {"ByServiceAndLocation": {"services": ["vm"]}}}}
 GIB, GB = 2**30, 10**9
 
+_COUNT_IN_NAME = re.compile(r"\.([1-9]\d?)$")  # rtx49-7c-kn.2
 _SLICE_MEMORY = re.compile(r"(\d{1,3})gb")
 
 
@@ -84,8 +85,10 @@ def _machine(host: _Type, variant: _Variant) -> Offer:
     brand, memory = host.brand_short or host.name or variant.name, round(variant.vram / GIB)
     if variant.mig_profile:
         return offer._replace(**_slice(brand, variant.mig_profile, memory).fields(variant.gpu_count or 1))
-    if variant.gpu_count or (variant.gpu_count is None and variant.vram):
-        return offer._replace(**identify(brand, memory).fields(variant.gpu_count))
+    card = identify(brand, memory)
+    if variant.gpu_count or (variant.gpu_count is None and (variant.vram or card.known)):
+        named = _COUNT_IN_NAME.search(variant.name)
+        return offer._replace(**card.fields(variant.gpu_count or (int(named[1]) if named else None)))
     return offer
 
 

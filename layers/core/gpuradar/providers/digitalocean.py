@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection
+from gpuradar.offers.machine_names import gpus_in
 from gpuradar.offers.names import GpuFields, identify
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.context import Context
@@ -25,7 +26,8 @@ URL = "https://api.digitalocean.com/v2/sizes"
 PAGE_SIZE = 200
 MOST_PAGES = 100
 
-_GPU_SLUG = re.compile(r"gpu-([a-z0-9]+)x(\d+)-")  # gpu-h100x8-640gb
+_GPU_SLUG = re.compile(r"gpu-([a-z0-9]+)x\d+\b")  # gpu-h100x8-640gb
+_FORMS = {"H100": "SXM"}  # which no reply states: every size is cut from an HGX board
 _GIB_PER_UNIT = {"mib": 1 / 1024, "gib": 1, "gb": 1, "tib": 1024}
 
 
@@ -132,7 +134,8 @@ def _machine(size: _Size) -> Offer:
 
 def _cards(slug: str, gpu: _Gpu) -> GpuFields:
     """A size's GPU fields, from its optional `gpu_info` and, for what that lacks, from its slug."""
-    named = _GPU_SLUG.match(slug)
-    count = gpu.count or (int(named[2]) if named else None)
+    named, spelt = gpus_in(slug), _GPU_SLUG.match(slug)
+    count = gpu.count or named.gpu_count
     memory = gpu.vram.gib / count if gpu.vram and count else None
-    return identify(gpu.model or (named[1] if named else slug), memory).fields(count)
+    card = identify(gpu.model, memory) if gpu.model else named.card or identify(spelt[1] if spelt else slug, memory)
+    return card._replace(form=card.form or _FORMS.get(card.name)).fields(count)

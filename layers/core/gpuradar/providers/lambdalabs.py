@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection
+from gpuradar.offers.machine_names import gpus_in
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.regions import in_scope
@@ -30,7 +31,7 @@ _CARD_MEMORY = re.compile(r"\((\d+) GB\b")
 
 
 class _Specs(BaseModel):
-    gpus: int = Field(ge=0)
+    gpus: int | None = Field(None, ge=0)
     vcpus: int | None = None
     memory_gib: int | None = None
     storage_gib: int | None = None
@@ -90,11 +91,12 @@ def _machine(listed: _Type) -> Offer:
         disk_size=None if specs.storage_gib is None else round(specs.storage_gib * GB_PER_GIB),
         availability="unavailable",
     )
-    if not specs.gpus:
-        if listed.name.startswith("gpu_"):
-            raise ValueError("a GPU type with no GPUs")
+    named = gpus_in(listed.name)
+    if not specs.gpus and not named.is_clear:
         return offer
     text = listed.gpu_description or listed.description or listed.name
     memory = _CARD_MEMORY.search(text)
     card = identify(text, int(memory[1]) if memory else None)
-    return offer._replace(cpu_arch=card.host_arch, **card.fields(specs.gpus))
+    if named.card and text in (listed.name, "N/A"):
+        card = named.card
+    return offer._replace(cpu_arch=card.host_arch, **card.fields(specs.gpus or named.gpu_count))

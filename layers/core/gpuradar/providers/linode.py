@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection
+from gpuradar.offers.machine_names import gpus_in
 from gpuradar.offers.names import Card, identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context, bearer_header
@@ -50,7 +51,7 @@ class _Plan(BaseModel):
     kind: str | None = Field(None, alias="class")
     price: _Price
     region_prices: list[_RegionPrice] | None = None
-    gpus: int = Field(ge=0)
+    gpus: int | None = Field(None, ge=0)
     accelerated_devices: int | None = Field(None, ge=0)  # video cards, which `gpus` does not count
     vcpus: int | None = None
     memory: int | None = None  # MiB
@@ -140,9 +141,11 @@ def _machine(plan: _Plan) -> Offer:
         disk_size=plan.disk / 1024 if plan.disk else None,
     )
     count = plan.gpus or plan.accelerated_devices
-    if not count and plan.kind not in ("gpu", "accelerated"):
+    if not count and plan.kind not in ("gpu", "accelerated") and not gpus_in(plan.id).is_clear:
         return offer
-    return offer._replace(**_card(plan).fields(count or None))
+    return offer._replace(
+        **_card(plan).fields(count or gpus_in(plan.label or "").gpu_count or gpus_in(plan.id).gpu_count)
+    )
 
 
 def _card(plan: _Plan) -> Card:

@@ -32,6 +32,7 @@ FLEXIBLE_GB_PER_OCPU = 8
 ARCHITECTURES = {"amd": "x86", "intel": "x86", "arm": "arm"}
 
 _GPU_IN_NAME = re.compile(r"\.GPU\.([^.]+?)(?:-v\d+|-NC)?\.")
+_COUNT_IN_NAME = re.compile(r"\.([1-9]\d?)$")
 _LOCAL_DISK = re.compile(r"(?:(\d+) ?x ?)?(\d+(?:\.\d+)?) ?TB")
 
 
@@ -128,7 +129,9 @@ def _offers(shape: _Shape, parts: Mapping[str, Any]) -> Iterator[Offer]:
     if "ocpu" not in products or len(products) < len(shape.products):
         raise ValueError("a shape with no OCPU part, or two parts of one kind")
     if ".GPU" in name and not shape.gpu_qty:
-        raise ValueError("a GPU shape with no GPUs")
+        if not (counted := _COUNT_IN_NAME.search(name)):
+            raise ValueError("a GPU shape with no GPUs")
+        shape.gpu_qty = int(counted[1])
     for variant, amounts in _sizes(name, products).items():
         price = sum((_cost(product, parts, amounts, shape.gpu_qty) for product in shape.products), Decimal(0))
         offer = Offer(NAME, name, GLOBAL, price, variant=variant)

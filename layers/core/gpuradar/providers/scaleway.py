@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gpuradar.offers.collection import Collection, Reading
+from gpuradar.offers.machine_names import gpus_in
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
@@ -44,7 +45,7 @@ class _Gpu(BaseModel):
 class _Type(BaseModel):
     name: str
     hourly_price: Decimal
-    gpu: int | None = Field(ge=0)
+    gpu: int | None = Field(None, ge=0)
     gpu_info: _Gpu | None = None
     mig_profile: str | None = None
     arch: str | None = None
@@ -175,12 +176,11 @@ def _offer(row: _Type, region: str, zone: str, stock: Availability) -> Offer:
         availability="unavailable" if row.end_of_service else stock,
     )
     gpu = row.gpu_info or _Gpu()
-    if not row.gpu:
-        if gpu.gpu_name:
-            raise ValueError("a GPU type with no GPUs")
+    named = gpus_in(row.name)
+    if not (row.gpu or gpu.gpu_name or named.is_clear):
         return offer
-    name = gpu.gpu_name or row.name
+    name = gpu.gpu_name or (named.card.name if named.card else row.name)
     card = identify(
         f"{name} MIG {row.mig_profile}" if row.mig_profile else name, gpu.gpu_memory / GIB if gpu.gpu_memory else None
     )
-    return offer._replace(**card.fields(row.gpu))
+    return offer._replace(**card.fields(row.gpu or named.gpu_count))

@@ -34,6 +34,18 @@ ROWS_WITHOUT_KEY = 64  # where a reply stops, without saying so, if the key did 
 SOLD_OUT_STAYS = timedelta(days=7)
 UNSEEN_STAYS = timedelta(days=1)
 
+# Spellings that the first release did not ask for. What they bring into view is not newly offered.
+_LATER = (
+    *("A10g", "A100 SXM", "RTX PRO 6000", "RTX PRO 4000 Mobile", "P104-100", "CMP 50HX", "CMP 170HX"),
+    *("Tesla K20c", "Tesla K80", "Tesla M40", "Tesla P6", "Titan X", "TITAN V CEO", "GeForce 970"),
+    *(f"Quadro {card}" for card in ("K620", "P2000", "P4000", "P5000", "P6000", "GP100", "GV100")),
+    *(f"GTX {card}" for card in ("750 Ti", 1050, "1650 S", "1650 Ti", "TITAN X")),
+    *(f"RTX {card}" for card in (3050, "4060 laptop", "4070 laptop", "4080 laptop", "4090 Ti", "5090 Ti")),
+    *(f"InstinctMI{card}" for card in (50, 100, 210, "250X")),
+    *("PRO W6800", "PRO W7800", "PRO W7900", "Pro V620"),
+    *(f"RX {card}" for card in (6800, 7600, "7900 GRE", "7900 XTX")),
+    *(f"RX {number} XT" for number in (6800, 6900, 6950, 7700, 7800, 7900)),
+)
 # A search matches names exactly. Sources: the list of names in Vast's CLI (2024-11), and other clients for later cards.
 # A model that is not here is asked for by our name, which is also Vast's for the A10, L40S, B200 and their like.
 SPELLINGS = (
@@ -49,6 +61,7 @@ SPELLINGS = (
     *(f"RTX {card}" for card in (4060, 4070, 4080, 4090, "4070S", "4070S Ti", "4080S", "4090D")),
     *(f"RTX {number}" for number in (5060, 5070, 5080, 5090)),
     *(f"RTX {number} Ti" for number in (3060, 3070, 3080, 3090, 4060, 4070, 5060, 5070)),
+    *_LATER,
 )
 _SIBLINGS = {"H100": "H100NVL", "H200": "H200NVL"}  # models of their own to us, but forms of one to a buyer on Vast
 _ARCHITECTURES = {"amd64": "x86", "arm64": "arm"}
@@ -131,6 +144,7 @@ def collect(context: Context) -> Collection:
     complete: set[str] = set()  # the models of which every listing was seen
     notes: dict[str, list[str]] = {}
     quiet: set[str] = set()
+    respelt = set(memo.get("respelt", ()))  # the models that have been asked for in the later spellings too
 
     for name in sorted(asked, key=asked.__getitem__):
         if not market.has_time():
@@ -140,6 +154,10 @@ def collect(context: Context) -> Collection:
         page = read_rows(rows, _Row, _offers_of)
         if not asked[name]:  # newly watched, which is not newly offered
             quiet.update(offer.key for offer in page.offers)
+        elif name not in respelt:
+            later = read_rows(rows, _Row, lambda row: _offers_of(row) if row.gpu_name in _LATER else ())
+            quiet.update({offer.key for offer in later.offers} - {offer.key for offer in context.previous})
+        respelt.add(name)
         asked[name] = stamp(context.now)
         reading.add(page)
         if len(rows) >= limit or len(rows) == ROWS_WITHOUT_KEY:
@@ -157,7 +175,7 @@ def collect(context: Context) -> Collection:
         quiet.update(offer.key for offer in absent if _is_out_of_sight(offer, unseen, watched, complete, context.now))
         absent = [offer for offer in absent if offer.key not in quiet]
         missing = _keep_absent(context, absent, reading, complete, memo.get("missing", {}))
-        reading.memo = {"asked": asked, "missing": missing, "unseen": unseen}
+        reading.memo = {"asked": asked, "missing": missing, "unseen": unseen, "respelt": sorted(respelt)}
     warnings = [text.format(", ".join(names)) for text, names in notes.items()]
     return Collection({EVERYWHERE: reading}, quiet=quiet, warnings=warnings)
 

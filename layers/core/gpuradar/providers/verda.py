@@ -13,6 +13,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, NonNegativeInt, RootModel
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection
+from gpuradar.offers.machine_names import gpus_in
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context, bearer_header
@@ -54,7 +55,7 @@ class _Cpu(BaseModel):
 
 
 class _Gpu(BaseModel):
-    number_of_gpus: NonNegativeInt
+    number_of_gpus: NonNegativeInt | None = None
     description: str | None = None
 
 
@@ -71,7 +72,7 @@ class _Type(_Prices):
     cpu: _Cpu = _Cpu()
     memory: _Gigabytes = _Gigabytes()
     storage: _Gigabytes | None = None
-    gpu: _Gpu
+    gpu: _Gpu | None = None
     gpu_memory: _Gigabytes | None = None  # of all cards
 
 
@@ -201,11 +202,10 @@ def _machine(row: _Type) -> Offer:
         memory=row.memory.size_in_gigabytes,
         disk_size=(row.storage or _Gigabytes()).size_in_gigabytes or None,
     )
-    count, total = row.gpu.number_of_gpus, (row.gpu_memory or _Gigabytes()).size_in_gigabytes or 0
-    if not count:
-        if total:
-            raise ValueError("a type with GPU memory and no GPUs")
+    gpu, named = row.gpu or _Gpu(), gpus_in(row.instance_type)
+    count, total = gpu.number_of_gpus or named.gpu_count, (row.gpu_memory or _Gigabytes()).size_in_gigabytes or 0
+    if not (gpu.number_of_gpus or total or named.is_clear):
         return offer
-    text = row.name or row.gpu.description or row.model or row.instance_type
-    card = identify(_CONFIDENTIAL.sub("", text), total / count)
+    text = row.name or gpu.description or row.model or (named.card.name if named.card else row.instance_type)
+    card = identify(_CONFIDENTIAL.sub("", text), total / count if count else None)
     return offer._replace(cpu_arch=card.host_arch, **card.fields(count))

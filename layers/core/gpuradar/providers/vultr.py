@@ -18,6 +18,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field
 
 from gpuradar.offers.accelerators import GRACE_CHIPS
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection, Reading
+from gpuradar.offers.machine_names import gpus_in
 from gpuradar.offers.names import GpuFields, identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context, bearer_header
@@ -31,8 +32,8 @@ KEY = "VULTR_API_KEY"
 METAL = "vbm"
 MOST_PAGES = 50
 
-_GPU_MACHINE = re.compile(r"vcg-([^-]+)-.*?(?:(\d{1,5})vram)?")
-_GPU_METAL = re.compile(r"vbm-\d+c-\d+gb-(?:(\d+)-)?(.+)-gpu")
+_GPU_MACHINE = re.compile(r"vcg-(.+?(?=-\d+c\b)|[^-]+)(?:.*?-(\d{1,5})vram\b)?")
+_GPU_METAL = re.compile(r"vbm-\d+c-\d+gb-(?:(\d+)-)?(.+?)-gpu\b")
 _COUNT = r"^\d{1,3}(/[1-9]\d{0,2}|\.\d{1,9})?$"
 
 
@@ -79,6 +80,7 @@ class _KnownPlan(BaseModel):
 
 class _Hardware(BaseModel):
     card_memory: dict[str, int]
+    forms: dict[str, str]
     plans: dict[str, _KnownPlan]
 
 
@@ -215,20 +217,21 @@ def _machine(plan: _Plan) -> Offer:
 def _gpus(plan: _Plan) -> GpuFields | None:
     """A plan's GPU fields, or None if it has no GPU. What the plan does not state is read from its id."""
     name, count, total = plan.gpu_type, Fraction(plan.gpu_count), plan.gpu_vram_gb
-    if known := _HARDWARE.plans.get(plan.id):
+    if known := next((facts for stem, facts in _HARDWARE.plans.items() if f"{plan.id}-".startswith(f"{stem}-")), None):
         name, count = name or known.gpu, count or Fraction(known.count)
-    if metal := _GPU_METAL.fullmatch(plan.id):
+    if metal := _GPU_METAL.match(plan.id):
         name, count = name or metal[2], count or Fraction(metal[1] or 1)
-    elif machine := _GPU_MACHINE.fullmatch(plan.id):
+    elif machine := _GPU_MACHINE.match(plan.id):
         name, total = name or machine[1], int(machine[2] or 0) or total
-    if not (name or count or total or plan.type in ("vcg", "vdm") or "gpu" in plan.id):
+    if not (name or count or total or plan.type in ("vcg", "vdm") or gpus_in(plan.id).is_clear):
         return None
-    name = name or plan.id
+    name = name or (named.name if (named := gpus_in(plan.id).card) else plan.id)
     card = identify(name)
     each = _HARDWARE.card_memory.get(card.name, card.memory)
     if total and each and (total < each or (not count and total % each == 0)):
         count = Fraction(total) / Fraction(each)  # a slice, even if it is counted as one GPU
-    return identify(name, total / count if total and count else each).fields(float(count) or None)
+    card = identify(name, total / count if total and count else each)
+    return card._replace(form=card.form or _HARDWARE.forms.get(card.name)).fields(float(count) or None)
 
 
 def _is_metal(plan: str) -> bool:

@@ -116,6 +116,8 @@ def _condition(rule: Rule, offer: Offer | None) -> bool | None:
 
 def _is_news(rule: Rule, change: Change, last: dict[str, Any], on: bool) -> bool:
     untold = "held" in last or "owed" in last
+    if change.corrected:
+        return False
     if rule.when != "sold_out":
         return on and (not last.get("on") or untold)
     if change.after is None:

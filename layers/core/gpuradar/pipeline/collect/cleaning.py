@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from gpuradar.offers.collection import EVERYWHERE, Reading
 from gpuradar.offers.offer import Offer
+from gpuradar.pipeline.collect.named_gpus import with_named_gpus
 
 PRICE_RANGE = (Decimal("1e-9"), Decimal("1e6"))
 PRICE_PLACES = 10
@@ -19,7 +20,7 @@ def clean(reading: Reading, region: str = EVERYWHERE) -> tuple[list[Offer], Coun
     bad = Counter(reading.unreadable)
     kept: dict[object, Offer] = {}
     conflicts = 0
-    for offer in reading.offers:
+    for offer in map(with_named_gpus, reading.offers):
         if reason := _fault(offer, region):
             bad[reason] += 1
             continue

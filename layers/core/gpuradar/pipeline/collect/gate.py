@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
@@ -11,10 +11,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from gpuradar.alerts.alert import StoredOffer
 from gpuradar.offers.collection import EVERYWHERE, UNKNOWN_REGION, Collection, Failure, Reading
 from gpuradar.offers.offer import Offer, bears_out, is_wild
 from gpuradar.offers.regions import in_scope
+from gpuradar.pipeline.collect import units
 from gpuradar.pipeline.collect.cleaning import clean
+from gpuradar.pipeline.collect.named_gpus import gpu_warnings
 
 SUSPECT_FALL = Decimal("0.8")
 CONFIRMS_WITHIN = Decimal("0.2")  # spot prices drift, so the second reading need not be equal
@@ -37,18 +40,20 @@ class Doubts(BaseModel):
     misses: dict[str, str] = {}  # the run that first missed it
     falls: dict[str, Doubted] = {}  # the low price, which is held back
     rises: dict[str, Doubted] = {}  # the price before a wild one, which is published meanwhile
+    held: dict[str, StoredOffer] = {}  # as reported, with a price that seems to be in another unit
+    told: list[str] = []  # the models among those that a health notice has named
 
     def as_reported(self, offers: Iterable[Offer]) -> list[Offer]:
         """The offers as the provider last gave them, for a collector that repeats an unchanged feed."""
-        if not self.misses and not self.falls:
+        if not self.misses and not self.falls and not self.held:
             return list(offers)
         return [
             offer._replace(price=fall.price, native_price=fall.native_price)
             if (fall := self.falls.get(offer.key))
             else offer
             for offer in offers
-            if offer.key not in self.misses
-        ]
+            if offer.key not in self.misses and offer.key not in self.held
+        ] + list(self.held.values())
 
 
 @dataclass
@@ -63,15 +68,24 @@ class Verdict:
     bad_rows: Counter[str] = field(default_factory=Counter)  # by reason
     conflicts: int = 0
     notices: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # the gate's own, and then the collector's
 
 
 def judge(
-    previous: Sequence[Offer], doubts: Doubts, collection: Collection, run: str, regions: Sequence[str] | None = None
+    previous: Sequence[Offer],
+    doubts: Doubts,
+    collection: Collection,
+    run: str,
+    regions: Sequence[str] | None = None,
+    trusted: Sequence[str] = (),
 ) -> Verdict:
-    """The offers to store. Those outside the configured `regions` leave with the first good reply, as no loss."""
+    """The offers to store. Those outside the configured `regions` leave with the first good reply, as no loss.
+
+    `trusted` names the cards and machines whose prices skip the check on units.
+    """
     wanted = None if regions is None else [*regions, UNKNOWN_REGION]
     before = _by_region(offer for offer in previous if in_scope(offer.region, wanted))
-    verdict = Verdict(failures=dict(collection.failures), quiet=collection.quiet)
+    verdict = Verdict(failures=dict(collection.failures), quiet=set(collection.quiet))
     read: dict[str, list[Offer]] = {}
     for scope, reading in collection.readings.items():
         had_offers = bool(before) if scope == EVERYWHERE else scope in before
@@ -94,6 +108,10 @@ def judge(
 
     if UNKNOWN_REGION in read and UNKNOWN_REGION in before:
         before[UNKNOWN_REGION] = _still_unplaced(before[UNKNOWN_REGION], read)
+    misfits = units.misfits([offer for offers in read.values() for offer in offers], previous, trusted)
+    awaited = collection.skipped | verdict.failures.keys()
+    unread = {o.region for o in doubts.held.values() if awaited & {o.region, EVERYWHERE} and in_scope(o.region, wanted)}
+    _hold(misfits, doubts, unread - read.keys(), verdict)
     gone: list[Offer] = []
     for region in sorted(before.keys() | read.keys()):
         if region in read:
@@ -102,7 +120,26 @@ def judge(
             _keep(before[region], doubts, verdict)
     verdict.accepted = set(read)
     verdict.notices = _losses(gone, verdict.offers, sum(map(len, before.values())))
+    verdict.warnings = [*gpu_warnings(verdict.offers, previous, collection.warnings), *collection.warnings]
+    if verdict.doubts.held:
+        _report_held(misfits, doubts, verdict)
     return verdict
+
+
+def _hold(misfits: list[Offer], doubts: Doubts, unread: Container[str], verdict: Verdict) -> None:
+    """Note the prices that are held back: those just read, and the earlier ones of the regions that were not."""
+    earlier = {key: offer for key, offer in doubts.held.items() if offer.region in unread}
+    verdict.doubts.held = earlier | {offer.key: offer for offer in misfits}
+
+
+def _report_held(misfits: list[Offer], doubts: Doubts, verdict: Verdict) -> None:
+    """Warn of the held prices, and give one notice for each model. One wild reading of a known offer gets none."""
+    held, listed = verdict.doubts.held.values(), {offer.identity for offer in verdict.offers}
+    verdict.warnings.insert(0, units.describe(held))
+    lasting = {str(o.gpu_name) for o in misfits if o.key in doubts.held or o.identity not in listed}
+    verdict.doubts.told = sorted(lasting | ({str(offer.gpu_name) for offer in held} & set(doubts.told)))
+    if lasting.difference(doubts.told):
+        verdict.notices.append(f"{units.describe(held)}.")
 
 
 def _by_region(offers: Iterable[Offer]) -> dict[str, list[Offer]]:
@@ -150,6 +187,12 @@ def _merge(before: list[Offer], read: list[Offer], doubts: Doubts, run: str, ver
     old = {offer.identity: offer for offer in before}
     for offer in read:
         last = old.pop(offer.identity, None)
+        if verdict.doubts.held and offer.key in verdict.doubts.held:
+            _keep([last._replace(availability=offer.availability)] if last else [], doubts, verdict)
+            verdict.doubts.misses.pop(offer.key, None)
+            continue
+        if doubts.held and not last and offer.key in doubts.held:
+            verdict.quiet.add(offer.key)  # it was on offer all along
         comparable = last and last.currency == offer.currency
         verdict.offers.append(_priced(last, offer, doubts, run, verdict) if last and comparable else offer)
 

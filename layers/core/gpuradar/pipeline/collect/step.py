@@ -114,7 +114,8 @@ def _collect(
     as_loaded = carryover.model_dump(mode="json")
     if good.lost:  # so that every region is read in full
         carryover, only_due = Carryover(cache=carryover.cache), False
-    scope = deployment.config.provider(name).regions
+    settings = deployment.config.provider(name)
+    scope = settings.regions
 
     started = deployment.clock()
     news = read_looks(deployment.table).awaited(head) if only_due else None
@@ -135,7 +136,7 @@ def _collect(
         fresh=fresh - set(news.regions if news else ()),
         progress=progress,
     )
-    verdict = gate.judge(good.offers, carryover.doubts, collection, run, scope)
+    verdict = gate.judge(good.offers, carryover.doubts, collection, run, scope, settings.trusted_prices or ())
     _log(name, verdict)
     if good.lost:
         if not any(offer.region in verdict.accepted for offer in verdict.offers):
@@ -177,7 +178,7 @@ def _collect(
     if not head.failures:
         head.scope = scope
     head.bad_rows, head.conflicts = verdict.bad_rows.total(), verdict.conflicts
-    head.warnings = collection.warnings[:MOST_NOTES]
+    head.warnings = verdict.warnings[:MOST_NOTES]
     gpus = {offer.gpu_name for offer in verdict.offers if offer.gpu_name}
     head.unknown_gpus = sorted(gpu for gpu in gpus if not model(gpu))[:MOST_NOTES]
 

@@ -106,7 +106,7 @@ def _gone_wild(changes: list[Change]) -> set[str]:
     """The keys of the offers whose new price may prove a glitch."""
     return {
         key
-        for key, before, after, _, glitch in changes
+        for key, before, after, _, glitch, _ in changes
         if before and after and (glitch or is_wild(after.billed_price, before.billed_price))
     }
 

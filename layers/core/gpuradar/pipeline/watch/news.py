@@ -14,6 +14,7 @@ from gpuradar.offers.collection import EVERYWHERE, Collection
 from gpuradar.offers.offer import Offer, bears_out
 from gpuradar.pipeline.collect.cleaning import clean
 from gpuradar.pipeline.collect.gate import Doubted
+from gpuradar.pipeline.collect.units import misfits
 from gpuradar.pipeline.diff import market
 from gpuradar.pipeline.diff.cursors import FAMILIES
 from gpuradar.pipeline.diff.rebuild import UNUSABLE
@@ -24,9 +25,16 @@ from gpuradar.state.cursors import Cursors, cursor_key
 from gpuradar.store import documents
 
 
-def changes_in(reading: Collection, stored: Snapshot, watched: Iterable[Offer], missed: Container[str]) -> list[Change]:
+def changes_in(
+    reading: Collection, stored: Snapshot, watched: Iterable[Offer], missed: Container[str], trusted: Sequence[str] = ()
+) -> list[Change]:
     """What a collection would change. As at the gate, an offer leaves only if the last collection `missed` it too."""
     seen = {offer.key: offer for scope, part in reading.readings.items() for offer in clean(part, scope)[0]}
+    for offer in misfits(list(seen.values()), stored.values(), trusted):  # the gate would take only its stock
+        if last := stored.get(offer.key):
+            seen[offer.key] = last._replace(availability=offer.availability)
+        else:
+            del seen[offer.key]
     changes = [Change(key, stored.get(key), offer) for key, offer in seen.items()]
     for offer in watched if seen else ():
         if offer.key not in seen and reading.readings.keys() & {EVERYWHERE, offer.region}:
@@ -35,14 +43,16 @@ def changes_in(reading: Collection, stored: Snapshot, watched: Iterable[Offer], 
     return [change for change in changes if change.offer.has_accelerator and change.is_real]
 
 
-def rises_in(reading: Collection, stored: Snapshot, rises: Mapping[str, Doubted]) -> list[Change]:
+def rises_in(
+    reading: Collection, stored: Snapshot, rises: Mapping[str, Doubted], trusted: Sequence[str] = ()
+) -> list[Change]:
     """The wild prices that one collection has stored and a second would bear out, as changes from the usual ones."""
     usual = {
         key: stored[key]._replace(price=rise.price, native_price=rise.native_price)
         for key, rise in rises.items()
         if key in stored
     }
-    changes = changes_in(reading, usual, (), ()) if usual else []
+    changes = changes_in(reading, usual, (), (), trusted) if usual else []
     return [c for c in changes if c.before and bears_out(c.offer.billed_price, stored[c.key].billed_price)]
 
 

@@ -142,6 +142,7 @@ class Lookout:
         if reading.failures and not reading.readings:
             raise ProviderError(next(iter(reading.failures.values())).reason)
         regions, failing = deployment.config.provider(name).regions, head.failed_regions()
+        trusted = deployment.config.provider(name).trusted_prices or ()
         doubts, now = carryover.doubts, deployment.clock()
 
         def counts(change: Change) -> bool:
@@ -155,8 +156,8 @@ class Lookout:
                 return read is None or abs(now - read) >= SECOND_READING - EARLY
             return True
 
-        changes = list(filter(counts, changes_in(reading, stored.offers, watched, doubts.misses)))
-        rises = list(filter(counts, rises_in(reading, stored.offers, doubts.rises)))
+        changes = list(filter(counts, changes_in(reading, stored.offers, watched, doubts.misses, trusted)))
+        rises = list(filter(counts, rises_in(reading, stored.offers, doubts.rises, trusted)))
         return news_among(deployment, name, rules, stored.offers, changes, rises), sorted(reading.failures)
 
 

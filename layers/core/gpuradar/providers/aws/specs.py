@@ -7,11 +7,13 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import cache
 
+from gpuradar.offers.accelerators import GRACE_CHIPS
+from gpuradar.offers.machine_names import gpus_in
 from gpuradar.offers.names import Card, GpuFields, identify
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.aws.instance_types import InstanceType, family_of, instance_type, instance_types
 
-ACCELERATED_SERIES = re.compile(r"(p|g|gr|inf|trn|dl|f|vt)\d")
+ACCELERATED_SERIES = re.compile(r"(?:u-)?(p|g|gr|inf|trn|dl|f|vt)\d")
 _ACCELERATED_CATEGORY = re.compile(r"gpu|asic|fpga|accelerat", re.IGNORECASE)
 
 
@@ -50,7 +52,8 @@ def _machine(offer: Offer, facts: InstanceType | None) -> Offer:
     )
     # Only our table may say that a type which is listed among the accelerators has none.
     if facts.accelerator is not None or (offer.has_accelerator and not instance_type(name)):
-        return machine._replace(**_accelerator(facts))
+        machine = machine._replace(**_accelerator(facts))
+        return machine._replace(cpu_arch="arm") if machine.gpu_name in GRACE_CHIPS else machine
     return machine
 
 
@@ -58,6 +61,8 @@ def _accelerator(facts: InstanceType) -> GpuFields:
     family = family_of(facts.name)
     source = facts if instance_type(facts.name) else _accelerated_families().get(family, facts)
     if not source.accelerator:
+        if named := gpus_in(family.partition("-")[2]).card:  # p6e-gb300
+            return named.fields(facts.accelerator_count)
         # Not through `identify`: a family's name may happen to spell a card's, as p4 does.
         return Card(family, known=False).fields(facts.accelerator_count)
     card = identify(source.accelerator, source.accelerator_memory)

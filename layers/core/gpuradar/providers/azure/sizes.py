@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from fractions import Fraction
 from functools import cache, lru_cache
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from gpuradar.offers.accelerators import read_table
 from gpuradar.offers.names import Card, identify
@@ -14,6 +14,7 @@ ARCHITECTURES = {"x64": "x86", "Arm64": "arm"}
 
 # N is for GPUs, and for FPGAs (NP) and video cards (NM). PB sizes have FPGAs too.
 _ACCELERATED = re.compile(r"(standard_)?(n[a-z]*|pb)\d", re.IGNORECASE)
+_PARTS = re.compile(r"(?:standard_)?(?P<family>n[a-z]+)(?P<cpu>\d+).*_v(?P<version>\d+)(?:_|$)", re.IGNORECASE)
 _TIER = re.compile(r"(standard|basic)_", re.IGNORECASE)
 _MODEL = re.compile(r"(?<=_)[A-Z]+\d+[A-Z]*(?=_|$)")
 
@@ -69,8 +70,32 @@ def is_accelerated(name: str) -> bool:
 def specs(name: str) -> Specs:
     if name in table():
         return table()[name]
-    unknown = Specs()
-    return {**unknown, **card_of(name).fields(None)} if is_accelerated(name) else unknown
+    if not is_accelerated(name):
+        return Specs()
+    found: Specs = {**Specs(), **card_of(name).fields(None)}
+    if not (parts := _PARTS.match(name)):
+        return found
+    # The sizes of a series share their card, and those with as many vCPUs share their count too.
+    series = [(other, facts) for other, facts in _accelerated() if _series(other) == _series(parts)]
+    found |= _agreed([facts for _, facts in series], "cpu_arch", "gpu_name", "gpu_memory", "gpu_vendor", "gpu_form")
+    found |= _agreed([facts for other, facts in series if other["cpu"] == parts["cpu"]], "gpu_count")
+    return {**found, "cpu": constrained_cpus(name) or int(parts["cpu"])}
+
+
+@cache
+def _accelerated() -> list[tuple[re.Match[str], Specs]]:
+    return [(parts, facts) for name, facts in table().items() if (parts := _PARTS.match(name))]
+
+
+def _series(parts: re.Match[str]) -> tuple[str, str, str]:
+    named = card_of(parts.string)
+    return parts["family"].upper(), "" if named.name == parts.string else named.name, parts["version"]
+
+
+def _agreed(sizes: list[Specs], *fields: str) -> Specs:
+    """Those of the fields on which the sizes agree."""
+    values = {field: {size.get(field) for size in sizes} for field in fields}
+    return cast(Specs, {field: found.pop() for field, found in values.items() if len(found) == 1})
 
 
 def card_of(name: str) -> Card:

@@ -48,8 +48,8 @@ def _completed(offer: Offer, listing: RegionSizes | None, last: Offer | None) ->
     changes: dict[str, Any] = {}
     if listing and name in listing.specs:
         changes |= listing.specs[name]
-    elif last and (last.cpu or last.memory) and name not in sizes.table():
-        changes |= {field: getattr(last, field) for field in sizes.Specs.__annotations__}
+    elif last and last.memory and name not in sizes.table():
+        changes |= {field: value for field in sizes.Specs.__annotations__ if (value := getattr(last, field))}
     restricted = name in listing.restricted if listing else last and last.availability == "unavailable"
     if restricted:
         changes["availability"] = "unavailable"
@@ -132,7 +132,8 @@ def _specs(name: str, capabilities: dict[str, str]) -> sizes.Specs:
     if not (gpus or sizes.is_accelerated(name)):
         return host
     # A slice of a card is reported as 1, so only a larger count can be believed.
-    return {**host, **sizes.card_of(name).fields(gpus if gpus and gpus > 1 else None)}
+    named: sizes.Specs = {**sizes.Specs(), **sizes.card_of(name).fields(None), **sizes.specs(name)}
+    return {**named, **host, "gpu_count": gpus if gpus and gpus > 1 else named["gpu_count"]}
 
 
 def _amount(text: str | None) -> float | None:

@@ -11,7 +11,7 @@ from gpuradar.offers.collection import Collection, Failure, Reading
 from gpuradar.offers.regions import region_of
 from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError
-from gpuradar.providers.gcp.machines import AcceleratorType, MachineType, Shape, shape_of, with_cards
+from gpuradar.providers.gcp.machines import NO_DISKS, AcceleratorType, MachineType, Shape, shape_of, with_cards
 from gpuradar.providers.gcp.plan_book import PlanBook
 from gpuradar.providers.gcp.rates import PartRates
 from gpuradar.providers.replies import readable
@@ -63,6 +63,9 @@ def collect(context: Context) -> Collection:
     warnings = _price(zones, attachable, rates, reading, book)
     context.scratch[BOOK] = book
     collection = Collection.whole(reading, *warnings)
+    reading.memo = {"diskless": True}
+    if "diskless" not in context.memo():  # the first release left these out, so they are not newly offered
+        collection.quiet = {offer.key for offer in reading.offers if offer.instance_name.endswith(NO_DISKS)}
     for scope in sorted(listings.unreachable):
         kind, _, place = scope.rpartition("/")
         region = place if kind.endswith("regions") or place.count("-") < 2 else region_of(place)

@@ -20,7 +20,9 @@ NAME = "gcp"
 GIB_PER_DISK = 375
 # High-CPU N1s take cards too, but have under 1 GiB for each vCPU and would add half as many rows again.
 CARD_HOSTS = ("n1-standard-", "n1-highmem-")
+NO_DISKS = "-nolssd"  # the machine of the name before it, without its local SSDs
 
+_WITH_DISKS = re.compile(r"-(?:standard|high)?lssd\b")
 _MICRO = Decimal("0.000001")
 _ACCELERATOR_NAME = re.compile(r"a\d|g[2-9]|ct\d|.*[gt]pu")
 
@@ -83,10 +85,13 @@ class Shape(NamedTuple):
 
 def shape_of(machine: MachineType) -> Shape | None:
     """The machine as it comes. None if how it is billed is not known."""
-    family = family_of(machine.name)
+    base = machine.name.removesuffix(NO_DISKS)
+    family = family_of(base)
     if family is None:
         return None
-    gpus = gpu_machines().get(machine.name)
+    gpus = gpu_machines().get(base)
+    if gpus and base != machine.name:
+        gpus = gpus._replace(ssd=0)
     ssd = gpus.ssd if gpus else GIB_PER_DISK * (machine.disks.count if machine.disks else 0)
     if gpus is None and machine.has_accelerator:
         if len(machine.accelerators) != 1:
@@ -115,7 +120,7 @@ def _parts(machine: MachineType, family: Family, gpus: GpuMachine | None, ssd: i
         parts[gpus.accelerator] = gpus.cards
     if ssd and family.ssd:
         parts[family.ssd] = Decimal(ssd)
-    elif ssd or "lssd" in machine.name:  # it bills disks, at a rate or of a size that is not known
+    elif ssd or _WITH_DISKS.search(machine.name):  # it bills disks, at a rate or of a size that is not known
         return None
     return parts
 
