@@ -94,3 +94,11 @@ def test_a_trusted_price_is_published_as_no_new_offer(word, passes):
 def test_the_table_names_known_models_and_its_figures_rise():
     assert usual_prices().keys() <= models().keys()
     assert all(0 < usual.low < usual.high <= usual.large for usual in usual_prices().values())
+
+
+def test_a_units_leap_is_held_even_inside_a_large_clouds_range_but_not_the_end_of_a_mistake():
+    def aws(price, count=8):
+        return h100(price, provider="aws")._replace(gpu_count=count)
+
+    assert misfits([aws(160)], [aws(20)]) == [aws(160)]
+    assert (misfits([aws(20)], [aws(2000)]), misfits([aws(20)], [aws(20, 1)])) == ([], [])

@@ -38,14 +38,12 @@ _NEW_MODEL = Usual(0.02, 40, 40)
 
 def misfits(offers: Sequence[Offer], stored: Iterable[Offer], trusted: Sequence[str] = ()) -> list[Offer]:
     """The offers whose price seems to be in another unit. `trusted` are patterns of cards and machines that pass."""
-    unusual = [offer for offer in offers if offer.gpu_count and not _is_usual(offer)]
-    if not unusual:
-        return []
+    counted_offers = [offer for offer in offers if offer.gpu_count]
     last = {offer.identity: offer for offer in stored if offer.gpu_count}
-    singles = {_kind(offer): offer for offer in (*last.values(), *offers) if offer.gpu_count == 1}
+    singles = {_kind(offer): offer for offer in (*last.values(), *counted_offers) if offer.gpu_count == 1}
     return [
         offer
-        for offer in unusual
+        for offer in counted_offers
         if _is_misfit(offer, last.get(offer.identity), singles.get(_kind(offer))) and not _is_trusted(offer, trusted)
     ]
 
@@ -71,17 +69,27 @@ def _is_usual(offer: Offer) -> bool:
 
 
 def _is_misfit(offer: Offer, last: Offer | None, single: Offer | None) -> bool:
-    """Whether an unusual price is beyond belief, or is a unit's factor from its last or from one such card's."""
+    """Whether the price is beyond belief, or is a unit's factor from its last or from that of one such card."""
     count, usual = offer.gpu_count or 0, _usual(offer)
     if last and _apart(offer, last) < DRIFT:
         return False
-    if last and (_apart(offer, last) >= UNIT_LEAP or (count >= FEWEST_TELLING_GPUS and _is_off_by_count(offer, last))):
+    # A leap from an unusual price to a usual one is the end of a mistake, and so is one with a corrected count.
+    if last and _has_leapt(offer, last) and not (_is_usual(offer) and (not _is_usual(last) or last.gpu_count != count)):
         return True
+    if _is_usual(offer):
+        return False
     if single and count > 1 and _is_usual(single) and _is_off_by_count(offer, single) and not _may_be_dear(offer):
         return True
     below = BELOW_FOR_SPOT if offer.spot else BELOW_ON_MARKETPLACE if _is_market(offer) else BELOW
     ceiling = usual.large * ABOVE_LARGEST if _may_be_dear(offer) else usual.high * ABOVE
     return not usual.low / below <= _per_gpu(offer) <= ceiling
+
+
+def _has_leapt(offer: Offer, last: Offer) -> bool:
+    if _apart(offer, last) >= UNIT_LEAP:
+        return True
+    is_volatile = (offer.spot or _is_market(offer)) and _is_usual(offer)  # it may hit any factor by chance
+    return (offer.gpu_count or 0) >= FEWEST_TELLING_GPUS and _is_off_by_count(offer, last) and not is_volatile
 
 
 def _is_off_by_count(offer: Offer, other: Offer) -> bool:
