@@ -78,7 +78,8 @@ def fabric(offer: Offer) -> str:
 
 
 def instance(offer: Offer) -> str:
-    return name(offer.instance_name) + (f" ({name(offer.variant)})" if offer.variant else "")
+    note = f"resold from {offer.resold_from}" if offer.resold else offer.variant
+    return name(offer.instance_name) + (f" ({name(note)})" if note else "")
 
 
 def place(offer: Offer) -> str:

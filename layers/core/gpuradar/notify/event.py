@@ -35,6 +35,8 @@ class EventOffer(_EventPart):
     continent: str | None = Field(None, description="Such as europe or north-america")
     zone: str = Field(description="Empty for a regional price")
     variant: str
+    resold: bool = Field(False, description="The provider only sells the machine, which another cloud runs")
+    resold_from: str | None = Field(None, description="That cloud, in the reseller's spelling")
     spot: bool
     price: float = Field(description="The list price, in USD per hour for the whole machine")
     price_per_gpu: float | None = Field(description="USD per hour for one whole card")

@@ -42,6 +42,7 @@ class Collection:
     failures: dict[str, Failure] = field(default_factory=dict)
     skipped: set[str] = field(default_factory=set)  # listed, but read recently enough
     quiet: set[str] = field(default_factory=set)  # keys of offers that come or go because of what we asked for
+    omitted: set[str] = field(default_factory=set)  # keys of offers that are judged with the rest, but not stored
     warnings: list[str] = field(default_factory=list)  # for the user; nothing failed
 
     @classmethod

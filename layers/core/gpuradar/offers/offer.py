@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 Availability = Literal["available", "unavailable", "unknown"]
 
-# The properties that come from our tables. No file of the catalog has them, so every version gains them.
-FACTS = ("country", "continent", "fabric", "fabric_gbit_s", "peak_tflops", "price_per_tflops")
+# The properties that are derived. No file of the catalog has them, so every version gains them.
+FACTS = ("country", "continent", "fabric", "fabric_gbit_s", "peak_tflops", "price_per_tflops", "resold", "resold_from")
+RESOLD = "resold:"  # starts a reseller's `variant`, before the name of the cloud that runs the machine
 
 _BOOT_DISK_IS_CHOSEN = frozenset({"aws", "azure", "gcp"})  # there `disk_size` is only the scratch disk
 _MICRO = Decimal("0.000001")
@@ -60,6 +61,16 @@ class Offer(NamedTuple):
     @property
     def has_accelerator(self) -> bool:
         return self.gpu_name is not None
+
+    @property
+    def resold(self) -> bool:
+        """Whether the provider only sells the machine, which another cloud runs."""
+        return self.variant.startswith(RESOLD)
+
+    @property
+    def resold_from(self) -> str | None:
+        """The cloud that runs a resold machine, in the reseller's spelling."""
+        return self.variant.removeprefix(RESOLD) if self.variant.startswith(RESOLD) else None
 
     @property
     def country(self) -> str | None:

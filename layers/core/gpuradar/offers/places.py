@@ -14,6 +14,8 @@ _PLACEHOLDERS = ("", "unknown", "global")
 # These clouds put the country's code in a region's name.
 _SCHEMES = {
     "vastai": r"([a-z]{2})",
+    "primeintellect": r"([a-z]{2})(?:-.*)?",
+    "shadeform": r"(us)-.+|(?:[a-z]+-)*?([a-z]{3,}|uk)-\d+",
     "runpod": r"(us|ca)-[a-z]{2,3}-\d+|(?:eur?|ap|oc|sea)-([a-z]{2})-\d+",
     "cloudrift": r"(us)-[a-z]+-[a-z]{2}-[a-z]+-\d+|(?:eu|ap)-[a-z]+-([a-z]{2})-[a-z]+-\d+",
 }
@@ -61,8 +63,10 @@ def is_new(provider: str, region: str) -> bool:
 
 def possible_regions(provider: str) -> list[str]:
     """The regions that this cloud is known to have. A marketplace may have one in any country."""
-    if provider == "vastai":
+    if provider in ("vastai", "primeintellect"):
         return list(countries())
+    if provider == "shadeform":
+        return [f"{_fold(country.name)}-1" for country in countries().values()]
     if provider == "tensordock":
         return [country.name.lower().replace(" ", "-") for country in countries().values()]
     return [region for cloud, region in regions() if cloud == provider]

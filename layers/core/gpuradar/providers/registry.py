@@ -41,6 +41,7 @@ class Provider:
     glance: Glance | None = Glance()  # None where no call is cheap enough to repeat
     monthly_terms: bool = False  # its terms change on the first of a month
     on_demand_key: str | None = None  # the variable without which it has only spot prices
+    resells: bool = False  # other clouds run its machines
     past_days: int = 0  # how far back it keeps a record of its spot prices
 
     @property
@@ -124,6 +125,17 @@ PROVIDERS = {
             stock_key=_NEBIUS[0],
             on_demand_key=_NEBIUS[0],
             past_days=30,
+        ),
+        Provider("shadeform", "Shadeform", 60, extra_keys=("SHADEFORM_API_KEY",), stock=True, resells=True),
+        Provider(
+            "primeintellect",
+            "Prime Intellect",
+            60,
+            keys=("PRIME_API_KEY",),
+            stock=True,
+            private=True,
+            resells=True,
+            glance=None,
         ),
     )
 }

@@ -12,6 +12,7 @@ from gpuradar.clock import Deadline
 from gpuradar.deployment.secrets import redact
 from gpuradar.offers.collection import EVERYWHERE, Collection, Failure
 from gpuradar.offers.names import stated
+from gpuradar.pipeline.collect.resale import leave_out_direct
 from gpuradar.pipeline.needs import Connected
 from gpuradar.providers.context import Context, failure_of
 from gpuradar.providers.http import Http
@@ -23,7 +24,10 @@ DEFAULT_MODELS = ("A100", "H100", "H200", "B200")
 def fetch(deployment: Connected, name: str, deadline: Deadline, **carried: Any) -> Collection:
     """What the provider lists now, or its failures, with no secret in any text. `carried` are Context's fields."""
     http = Http(deadline, deployment.endpoint)
-    return ask(deployment, name, PROVIDERS[name].collect, http, deployment.secrets.read(name), **carried)
+    collection = ask(deployment, name, PROVIDERS[name].collect, http, deployment.secrets.read(name), **carried)
+    if PROVIDERS[name].resells:
+        leave_out_direct(deployment, collection, carried.get("previous", ()), carried.get("cache", {}))
+    return collection
 
 
 def ask(

@@ -118,6 +118,8 @@ def judge(
             gone += _merge(before.get(region, []), read[region], doubts, run, verdict)
         else:
             _keep(before[region], doubts, verdict)
+    if collection.omitted:
+        verdict.offers = [offer for offer in verdict.offers if offer.key not in collection.omitted]
     verdict.accepted = set(read)
     verdict.notices = _losses(gone, verdict.offers, sum(map(len, before.values())))
     verdict.warnings = [*gpu_warnings(verdict.offers, previous, collection.warnings), *collection.warnings]

@@ -19,6 +19,7 @@ from gpuradar.offers.offer import Offer
 from gpuradar.offers.regions import in_scope
 from gpuradar.pipeline.collect.carryover import Carryover, load_carryover
 from gpuradar.pipeline.collect.fetch import ask
+from gpuradar.pipeline.collect.resale import leave_out_as_before
 from gpuradar.pipeline.needs import Connected
 from gpuradar.pipeline.watch import allowance, scope
 from gpuradar.pipeline.watch.news import changes_in, digest, news_among, rises_in
@@ -141,6 +142,7 @@ class Lookout:
         )
         if reading.failures and not reading.readings:
             raise ProviderError(next(iter(reading.failures.values())).reason)
+        leave_out_as_before(reading, stored.offers.values(), carryover.cache)
         regions, failing = deployment.config.provider(name).regions, head.failed_regions()
         trusted = deployment.config.provider(name).trusted_prices or ()
         doubts, now = carryover.doubts, deployment.clock()

@@ -4,6 +4,7 @@ const $ = (selector) => document.querySelector(selector);
 const data = JSON.parse($("#data").textContent);
 const MARKETS = ["on-demand", "spot"];
 const STOCK = ["unknown", "available", "unavailable"];
+const variantNote = (variant) => variant.replace(/^resold:/, "resold from ");
 const collator = new Intl.Collator("en", { numeric: true });
 
 const clouds = new Map(data.clouds.map((cloud, index) => [cloud.name, { ...cloud, index }]));

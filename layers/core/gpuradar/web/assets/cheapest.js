@@ -29,7 +29,8 @@ function priceCell(offer, best) {
   const soldOut = offer.stock === "unavailable";
   const notes = [offer.slice && "slice", soldOut && "sold out", ageOf(offer.readAt) > patience(offer.cloud) && "stale"];
   const note = notes.filter(Boolean).join(", ");
-  const about = `${gpus(offer.count)} × ${offer.model} ${offer.form ?? ""}, ${offer.instance}, ${offer.region}`;
+  const machine = offer.variant ? `${offer.instance} (${variantNote(offer.variant)})` : offer.instance;
+  const about = `${gpus(offer.count)} × ${offer.model} ${offer.form ?? ""}, ${machine}, ${offer.region}`;
   const click = () => {
     const wanted = { model: offer.model, cloud: offer.cloud.name, market: offer.market };
     set({ ...NO_FILTERS, ...wanted, sort: "", stock: soldOut && "any", gpus: offer.slice && "any" });

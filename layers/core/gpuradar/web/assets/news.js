@@ -14,7 +14,7 @@ function showDrops() {
         el("button", { type: "button", class: "link", click }, `${gpus(drop.count)} × ${drop.model} ${drop.market}${drop.best ? ", best price" : ""}`),
         tag("good", `−${number((1 - drop.price / drop.old_price) * 100)}%`)),
       el("p", {}, `${each(drop.old_price)} → ${each(drop.price)} per ${drop.count ? "GPU-hour" : "hour"} · `, age(drop.at)),
-      el("small", {}, `${clouds.get(drop.provider).title} · ${drop.instance} ${drop.variant} · ${drop.place}`));
+      el("small", {}, `${clouds.get(drop.provider).title} · ${drop.instance} ${variantNote(drop.variant)} · ${drop.place}`));
   }));
 }
 

@@ -12,7 +12,7 @@ const COLUMNS = [
   { name: "total", title: "$/hour", number: true, key: (o) => o.price, cell: (o) => [money(o.price)] },
   { name: "market", title: "Market", key: (o) => o.market, cell: (o) => [o.market] },
   { name: "cloud", title: "Cloud", key: (o) => o.cloud.title, cell: (o) => [swatch(o.cloud), o.cloud.title] },
-  { name: "instance", title: "Instance", key: (o) => o.instance, cell: (o) => withNote(o.instance, o.variant) },
+  { name: "instance", title: "Instance", key: (o) => o.instance, cell: (o) => withNote(o.instance, variantNote(o.variant)) },
   { name: "region", title: "Region", key: (o) => o.region, cell: (o) => withNote(o.region, o.zone) },
   { name: "cpu", title: "vCPUs", number: true, key: (o) => o.cpu, cell: (o) => [number(o.cpu)] },
   { name: "memory", title: "RAM GiB", number: true, key: (o) => o.memory, cell: (o) => [number(o.memory)] },
