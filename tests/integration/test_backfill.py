@@ -200,7 +200,7 @@ def test_it_is_kept_only_as_long_as_versions_are(radar):
     assert (radar.history(), list(radar.deployment.blobs.list(format.FOLDER))) == ([(0, 11)], [])
 
 
-@pytest.mark.parametrize("key", [format.INDEX, A100S])
+@pytest.mark.parametrize("key", [format.index_of("aws"), A100S])
 @pytest.mark.parametrize("data", [None, b"junk"], ids=["missing", "corrupt"])
 def test_damage_only_shortens_history_and_repair_brings_it_back(radar, key, data):
     radar.aws.past(*PAST)

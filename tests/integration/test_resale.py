@@ -17,7 +17,7 @@ from tests.support.resellers import place, shade, shadeform
 
 KINDS = ("new_offer", "in_stock", "sold_out", "price_drop", "price_rise", "best_price_drop")
 RULES = [{"name": kind.replace("_", "-"), "when": kind, "match": "h100"} for kind in KINDS]
-RULES.append({"name": "cheap", "when": "price_below", "match": "h100", "max_price_per_gpu": 2.5})
+RULES.append({"name": "cheap", "when": "price_below", "match": {"gpu_name": "H100", "max_price_per_gpu": 2.5}})
 SPOT = place("helsinki-finland-1", rental_type="spot", hourly_price="1.10")
 
 

@@ -15,7 +15,7 @@ from gpuradar.store.blobs import BlobReader
 from gpuradar.store.errors import UnreachableStoreError
 
 if TYPE_CHECKING:
-    from gpuradar.catalog.backfill.reader import Backfill
+    from gpuradar.catalog.backfill.joined import Backfills
     from gpuradar.catalog.cache import Cache
 
 RETRY_AFTER = 10  # seconds; meanwhile no document that has a copy waits for a timeout of its own
@@ -31,7 +31,7 @@ class Source:
         self._blobs, self.warn = blobs, warn
         self.location = blobs.location
         self.serves_private = not self.location.startswith(("https://", "http://"))
-        self.backfill: Backfill | None = None  # as it was last listed, so that a replay agrees with the listing
+        self.backfill: Backfills | None = None  # as it was last listed, so that a replay agrees with the listing
         self._outage: float | None = None
         self._cache: Cache | None = None
         # One URL may stand for several stores, through a mirror or an emulator.

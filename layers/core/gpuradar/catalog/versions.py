@@ -64,9 +64,9 @@ def newest_first(source: Source, latest: Manifest) -> Iterator[IndexEntry]:
 
 def with_times(source: Source, latest: Manifest, until: datetime | None = None) -> Iterator[Dated]:
     """All that the series can replay up to `until`, newest first: the published versions, and then the backfill's."""
-    from gpuradar.catalog.backfill.reader import Backfill  # a plain query does without it
+    from gpuradar.catalog.backfill.joined import Backfills  # a plain query does without it
 
-    found, source.backfill = _published(source, latest, until), Backfill.read(source)
+    found, source.backfill = _published(source, latest, until), Backfills.read(source)
     return _up_to(source.backfill.among(found) if source.backfill else found, until)
 
 

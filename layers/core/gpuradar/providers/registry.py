@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Any
 from gpuradar import wording
 
 if TYPE_CHECKING:
+    from datetime import datetime
+    from decimal import Decimal
+
     from gpuradar.offers.collection import Collection
     from gpuradar.providers.context import Context
     from gpuradar.providers.side import SideReading
@@ -74,6 +77,10 @@ class Provider:
         module = import_module(f"gpuradar.providers.{self.name}")
         collection: Collection = module.glance(context) if hasattr(module, "glance") else self.collect(context)
         return collection
+
+    def past(self, context: Context, start: datetime, end: datetime) -> dict[str, list[tuple[datetime, Decimal]]]:
+        """By the key of each spot offer, when each of its prices came into force. Only with `past_days`."""
+        return dict(import_module(f"gpuradar.providers.{self.name}").past(context, start, end))
 
     def side(self, kind: str) -> Callable[[Context], SideReading[Any] | None] | None:
         """The module's function `terms` or `interruptions`, if it has one."""

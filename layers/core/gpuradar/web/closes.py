@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from typing import NotRequired, TypedDict
 
 from gpuradar.catalog import layout
-from gpuradar.catalog.backfill.reader import Backfill
+from gpuradar.catalog.backfill.joined import Backfills
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import Manifest
 from gpuradar.catalog.series.reader import Series
@@ -39,10 +39,11 @@ def advance(old: Closes | None, source: Source, latest: Manifest, lows: Lows, to
         since = date.max if old["version"] in (latest["version"], latest["previous"]) else _day_of(old["version"])
     pending = old["pending"] if old else []
     missed = [day for day in days if (day >= since or str(day) in pending) and day < published and latest["previous"]]
-    backfill = Backfill.read(source)
-    extent = backfill.extent(None) if backfill else 0
+    backfill = Backfills.read(source)
+    extent = backfill.extent(None)
     if backfill and extent != (old.get("backfill") if old else 0):
-        missed = sorted({*missed, *(day for day in days if day < min(backfill.until.date(), published))})
+        until = max(one.until for one in backfill).date()
+        missed = sorted({*missed, *(day for day in days if day < min(until, published))})
     closes = _read(source, latest, missed, private) | {day: lows for day in days if day >= published}
     series = {}
     for key in sorted(set(kept).union(*closes.values())):

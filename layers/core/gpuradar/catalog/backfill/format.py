@@ -15,11 +15,12 @@ from gpuradar.catalog import layout, manifest, rows
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import dict_of, is_a, list_of
 from gpuradar.offers.offer import Offer
+from gpuradar.providers import registry
 from gpuradar.store.unpacking import TooLargeError, gunzip, load_json
 
-PROVIDER = "aws"  # the only one that keeps such a record
+PROVIDERS = tuple(name for name, provider in registry.PROVIDERS.items() if provider.past_days)
+AWS = "aws"  # its files lie in FOLDER itself, and every other provider's in a folder within
 FOLDER = "catalog/backfill/"
-INDEX = f"{FOLDER}index.json"
 
 _PRICES = re.compile(r"(?:\d++(?:\.\d++)?(?: |$))++", re.ASCII)
 
@@ -64,8 +65,16 @@ class Track(NamedTuple):
         return Track(self.offer, times, self.prices.split(" ", first)[-1])
 
 
-def key_of(name: str) -> str:
-    return f"{FOLDER}{name}.json.gz"
+def folder_of(provider: str) -> str:
+    return FOLDER if provider == AWS else f"{FOLDER}{provider}/"
+
+
+def index_of(provider: str) -> str:
+    return f"{folder_of(provider)}index.json"
+
+
+def key_of(name: str, provider: str = AWS) -> str:
+    return f"{folder_of(provider)}{name}.json.gz"
 
 
 def part_of(offer: Offer) -> str:

@@ -1,9 +1,9 @@
-"""Reads the backfill as if it were versions: one for each hour in which a price changed."""
+"""Reads a provider's backfill as if it were versions: one for each hour in which a price changed."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from gpuradar.catalog import layout
 from gpuradar.catalog.backfill import format
-from gpuradar.catalog.backfill.format import PROVIDER, BackfillIndex, Track
+from gpuradar.catalog.backfill.format import BackfillIndex, Track
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.manifest import IndexEntry
 from gpuradar.catalog.series.format import name_of
@@ -28,24 +28,22 @@ AT_ONCE = 168  # versions whose updates are held together
 
 
 class Backfill:
-    def __init__(self, source: Source, index: BackfillIndex) -> None:
-        self.source, self._index = source, index
+    def __init__(self, source: Source, provider: str, index: BackfillIndex) -> None:
+        self.source, self.provider, self._index = source, provider, index
         self.until = datetime.fromtimestamp(index["until"], UTC)
 
     @classmethod
-    def read(cls, source: Source) -> Backfill | None:
-        """The store's backfill, if it has one. Without it history is only shorter, so no fault is an error."""
+    def read(cls, source: Source, provider: str) -> Backfill | None:
+        """The provider's backfill, if it has one. Without it history is only shorter, so no fault is an error."""
         with suppress(GpuradarError):
-            if (index := source.document(format.INDEX, format.decode_index)) and index["moments"]:
-                return cls(source, index)
+            if (index := source.document(format.index_of(provider), format.decode_index)) and index["moments"]:
+                return cls(source, provider, index)
         return None
-
-    @classmethod
-    def empty(cls, source: Source) -> Backfill:
-        return cls(source, BackfillIndex(start=0, until=0, moments=[], files={}))
 
     def covers(self, version: str) -> bool:
         """Whether this version is older than the provider's first collection."""
+        if layout.is_backfilled(version):  # another provider's, whose first collection may be a little later
+            return True
         return not layout.is_restated(version) and layout.time_of(version) < self.until
 
     def extent(self, models: set[str] | None) -> int:
@@ -55,27 +53,17 @@ class Backfill:
     def versions(self, before: datetime | None = None) -> list[Dated]:
         """Its own versions, oldest first."""
         times = (datetime.fromtimestamp(moment, UTC) for moment in self._index["moments"])
-        changed = {PROVIDER: ["gpu"]}
         return [
-            (time, IndexEntry(version=layout.backfilled_version(time), rows=0, changed=changed))
+            (time, IndexEntry(version=layout.backfilled_version(time), rows=0, changed={self.provider: ["gpu"]}))
             for time in times
             if before is None or time < before
         ]
 
-    def among(self, newest_first: Iterable[Dated]) -> Iterator[Dated]:
-        """The published versions, and then its own. Those that precede the provider's count as changing it."""
-        time = None
-        for time, entry in newest_first:
-            changed = {PROVIDER: ["gpu"]} if self.covers(entry["version"]) else {}
-            yield time, {**entry, "changed": changed | entry["changed"]}
-        yield from reversed(self.versions(time))
-
-    def added_to(self, versions: Sequence[str], published: Iterator[Update], scope: Scope) -> Iterator[Update]:
-        """An update for each of these versions, given the updates of those among them that were published."""
+    def added_to(self, versions: Sequence[str], updates: Iterator[Update], scope: Scope) -> Iterator[Update]:
+        """The updates of these versions, with this provider's past in those that precede its first collection."""
         own = self._updates(list(takewhile(self.covers, versions)), scope)
         held: dict[str, Quote] | None = None
-        for place, version in enumerate(versions):
-            update = Update(version, whole=not place) if layout.is_backfilled(version) else next(published)
+        for update in updates:
             if past := next(own, None):
                 held = held or {}
                 held.update(past.rows)
@@ -84,7 +72,7 @@ class Backfill:
             elif held is not None:  # the provider's own offers take over
                 if not update.whole:
                     update.rows = {key: (listing, None) for key, (listing, _) in held.items()} | update.rows
-                    update.collections.setdefault(PROVIDER, None)
+                    update.collections.setdefault(self.provider, None)
                 held = None
             yield update
 
@@ -101,13 +89,13 @@ class Backfill:
                 for place in range(first, last):
                     updates[bisect_left(ends, track.times[place])].rows[listing.key] = listing, prices[place]
             for update, time in zip(updates, times, strict=True):
-                update.collections[PROVIDER] = layout.backfilled_version(time)
+                update.collections[self.provider] = layout.backfilled_version(time)
             yield from updates
             after = ends[-1]
 
     def _tracks(self, scope: Scope) -> list[Track]:
         at_any_price = scope.wanted.without(*PRICE_BOUNDS)
-        names = self._names(scope.models) if scope.wanted.covers(PROVIDER) else []
+        names = self._names(scope.models) if scope.wanted.covers(self.provider) else []
         with ThreadPoolExecutor(THREADS) as pool:
             return [track for track in chain.from_iterable(pool.map(self._file, names)) if at_any_price(track.offer)]
 
@@ -117,8 +105,8 @@ class Backfill:
 
     def _file(self, name: str) -> list[Track]:
         with suppress(CatalogError):
-            if (tracks := self.source.document(format.key_of(name), format.decode_tracks)) is not None:
+            if (tracks := self.source.document(format.key_of(name, self.provider), format.decode_tracks)) is not None:
                 return tracks
-        lost = f"{self.source.location}/{format.key_of(name)} is missing or corrupt"
+        lost = f"{self.source.location}/{format.key_of(name, self.provider)} is missing or corrupt"
         self.source.warn(f"prices from before the first collection are left out, as {lost}: see `gpuradar repair`")
         return []

@@ -17,15 +17,15 @@ HOUR = 3600
 
 
 class BackfillWriter:
-    """One change to the backfill. It raises ConflictError if another run has made one since this was created."""
+    """One change to a provider's backfill. It raises ConflictError if another run has made one meanwhile."""
 
-    def __init__(self, blobs: Blobs) -> None:
-        self._blobs = blobs
-        data, tag = blobs.get_tagged(format.INDEX)
+    def __init__(self, blobs: Blobs, provider: str = format.AWS) -> None:
+        self._blobs, self._provider, self._index_key = blobs, provider, format.index_of(provider)
+        data, tag = blobs.get_tagged(self._index_key)
         self._tag: str | None = tag
         self.index: BackfillIndex | None = None
         try:
-            self.index = format.decode_index(data or b"", f"{blobs.location}/{format.INDEX}")
+            self.index = format.decode_index(data or b"", f"{blobs.location}/{self._index_key}")
         except NewerFormatError:
             raise
         except CatalogError:
@@ -34,6 +34,11 @@ class BackfillWriter:
     def parts(self) -> set[str]:
         """Those that have been read."""
         return {part for parts in (self.index["files"].values() if self.index else ()) for part in parts}
+
+    def stored(self) -> list[str]:
+        """The keys of this provider's files."""
+        folder = format.folder_of(self._provider)
+        return [key for key, _ in self._blobs.list(folder) if "/" not in key.removeprefix(folder)]
 
     def add(self, start: int, until: int, read: Mapping[Offer, Sequence[Track]]) -> None:
         """Store these parts. Each is given by any one of its offers."""
@@ -45,7 +50,7 @@ class BackfillWriter:
             old, tag = self._read(name)
             new = {track.offer.key: track for offer in offers for track in read[offer]}
             tracks = {track.offer.key: track for track in old or ()} | new
-            self._blobs.swap(format.key_of(name), format.encode_tracks(list(tracks.values())), tag)
+            self._blobs.swap(format.key_of(name, self._provider), format.encode_tracks(list(tracks.values())), tag)
             known = index["files"].get(name, []) if old is not None else []
             index["files"][name] = sorted({*known, *map(format.part_of, offers)})
             index["moments"] = _moments(index["moments"], new.values())
@@ -63,13 +68,13 @@ class BackfillWriter:
             old, tag = self._read(name)
             if old:
                 tracks = [track.since(start) for track in old]
-                self._blobs.swap(format.key_of(name), format.encode_tracks(tracks), tag)
+                self._blobs.swap(format.key_of(name, self._provider), format.encode_tracks(tracks), tag)
                 moments = _moments(moments, tracks)
         self._commit({**index, "start": start, "moments": moments})
 
     def forget(self, name: str) -> None:
         """Drop a model's file, so that its parts count as unread."""
-        self._blobs.delete(format.key_of(name))
+        self._blobs.delete(format.key_of(name, self._provider))
         if self.index and self.index["files"].pop(name, None) is not None:
             self._commit(self.index)
 
@@ -77,9 +82,9 @@ class BackfillWriter:
         """Write the index from the files. It ends at `until`, or after their last change if that is later."""
         index = BackfillIndex(start=0, until=until, moments=[], files={})
         starts = []
-        for key, _ in self._blobs.list(format.FOLDER):
-            name = key.removeprefix(format.FOLDER).removesuffix(".json.gz")
-            if key == format.key_of(name) and (tracks := self._read(name)[0]):
+        for key in self.stored():
+            name = key.rpartition("/")[2].removesuffix(".json.gz")
+            if key == format.key_of(name, self._provider) and (tracks := self._read(name)[0]):
                 starts.append(min(track.times[0] for track in tracks))
                 index["moments"] = _moments(index["moments"], tracks)
                 index["files"][name] = sorted({format.part_of(track.offer) for track in tracks})
@@ -90,19 +95,19 @@ class BackfillWriter:
 
     def _delete(self) -> None:
         """Delete it all. The index goes last, or nothing would lead to what a crash leaves."""
-        files = [key for key, _ in self._blobs.list(format.FOLDER) if key != format.INDEX]
-        for key in (*files, format.INDEX):
+        files = [key for key in self.stored() if key != self._index_key]
+        for key in (*files, self._index_key):
             self._blobs.delete(key, prune=True)
 
     def _read(self, name: str) -> tuple[list[Track] | None, str | None]:
         """A file's tracks, or None if it is missing or corrupt, and its tag."""
-        data, tag = self._blobs.get_tagged(key := format.key_of(name))
+        data, tag = self._blobs.get_tagged(key := format.key_of(name, self._provider))
         with suppress(CatalogError):
             return format.decode_tracks(data or b"", key), tag
         return None, tag
 
     def _commit(self, index: BackfillIndex) -> None:
-        self._blobs.swap(format.INDEX, format.encode_index(index), self._tag)
+        self._blobs.swap(self._index_key, format.encode_index(index), self._tag)
         self.index = index
 
 

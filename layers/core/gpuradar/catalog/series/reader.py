@@ -11,7 +11,7 @@ from itertools import chain, groupby
 from operator import attrgetter
 
 from gpuradar.catalog import layout
-from gpuradar.catalog.backfill.reader import Backfill
+from gpuradar.catalog.backfill.joined import Backfills
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.series import format
 from gpuradar.catalog.series.format import COLLECTIONS, PRIVATE, RECENT, SeriesSegment
@@ -42,8 +42,8 @@ class Series:
         published = [version for version in versions if not layout.is_backfilled(version)]
         updates, backfill = self._replay(published, scope), self._source.backfill
         if len(published) < len(versions):  # if it has been pruned since they were listed, they change nothing
-            backfill = backfill or Backfill.read(self._source) or Backfill.empty(self._source)
-        for done, update in enumerate(backfill.added_to(versions, updates, scope) if backfill else updates, 1):
+            backfill = backfill or Backfills.read(self._source)
+        for done, update in enumerate((backfill or Backfills()).added_to(versions, updates, scope), 1):
             yield update
             if progress and (done % 64 == 0 or done == len(versions)):
                 progress(done, len(versions))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from gpuradar.alerts.steps import rule_watches
 from gpuradar.catalog import layout
-from gpuradar.catalog.backfill.format import PROVIDER, part_of
+from gpuradar.catalog.backfill.format import AWS, PROVIDERS, part_of
 from gpuradar.catalog.backfill.writer import BackfillWriter
 from gpuradar.catalog.files import read_file
 from gpuradar.clock import Deadline
@@ -16,7 +16,7 @@ from gpuradar.errors import GpuradarError
 from gpuradar.offers.regions import in_scope
 from gpuradar.pipeline.backfill.fetch import Fetched, Part, fetch
 from gpuradar.pipeline.needs import Connected, Stores
-from gpuradar.providers.aws.ec2 import HISTORY
+from gpuradar.providers import registry
 from gpuradar.state.backfill import Progress, Setback, has_come, read_progress
 from gpuradar.state.heads import Head, read_head
 from gpuradar.state.versions import read_log
@@ -32,10 +32,10 @@ EAGER_TRIES = 3  # of a region, which a new collection brings forward
 
 def advance(deployment: Connected, provider: str, deadline: Deadline) -> list[str]:
     """Read on for a minute or so, and return any warnings. No fault is an error, since only history is shorter."""
-    if provider != PROVIDER or not _is_on(deployment):
+    if provider not in PROVIDERS or not _is_on(deployment, provider):
         return []
     try:
-        return _advance(deployment, deadline)
+        return _advance(deployment, provider, deadline)
     except ConflictError:  # another run is at it
         return []
     except GpuradarError as error:
@@ -44,18 +44,18 @@ def advance(deployment: Connected, provider: str, deadline: Deadline) -> list[st
 
 def unfinished(deployment: Stores) -> set[str]:
     """The providers for which `advance` has something to do now."""
-    progress = read_progress(deployment.table, PROVIDER) if _is_on(deployment) else None
-    return {PROVIDER} if progress and progress.is_due(deployment.clock()) else set()
+    begun = {name: read_progress(deployment.table, name) for name in PROVIDERS if _is_on(deployment, name)}
+    return {name for name, progress in begun.items() if progress and progress.is_due(deployment.clock())}
 
 
-def _is_on(deployment: Stores) -> bool:
-    zones = deployment.config.provider(PROVIDER).zones
-    return not deployment.config.is_switched_off(PROVIDER) and (not deployment.local if zones is None else zones)
+def _is_on(deployment: Stores, provider: str) -> bool:
+    zones = deployment.config.provider(AWS).zones if provider == AWS else True  # AWS's past takes signed calls
+    return not deployment.config.is_switched_off(provider) and (not deployment.local if zones is None else zones)
 
 
-def _advance(deployment: Connected, deadline: Deadline) -> list[str]:
+def _advance(deployment: Connected, provider: str, deadline: Deadline) -> list[str]:
     table, now = deployment.table, deployment.clock()
-    progress = read_progress(table, PROVIDER) or _begin(deployment)
+    progress = read_progress(table, provider) or _begin(deployment, provider)
     if progress is None or progress.until is None or progress.is_claimed(now):
         return []
     if not progress.is_due(now) and (now - progress.until > OPEN_FOR or progress.unfinished >= EAGER_TRIES):
@@ -65,31 +65,32 @@ def _advance(deployment: Connected, deadline: Deadline) -> list[str]:
     stalled = Setback(failures=progress.unfinished + 1, at=now)
     claim = Claim.take(layout.new_version(now), now, seconds + STORING_SECONDS, local=deployment.local)
     claimed = progress.model_copy(update={"due": stalled.retry_at, "unfinished": stalled.failures, "claim": claim})
-    progress.revision = table.commit(claimed.put(PROVIDER))
-    warnings = _read_on(deployment, progress, progress.until, seconds)
+    progress.revision = table.commit(claimed.put(provider))
+    warnings = _read_on(deployment, provider, progress, progress.until, seconds)
     progress.claim, progress.unfinished = None, 0
-    table.commit(progress.put(PROVIDER))
+    table.commit(progress.put(provider))
     return warnings
 
 
-def _begin(deployment: Stores) -> Progress | None:
+def _begin(deployment: Stores, provider: str) -> Progress | None:
     """The progress before the first run, or None before the first collection."""
-    log, now = read_log(deployment.table, PROVIDER, None, 1), deployment.clock()
+    log, now = read_log(deployment.table, provider, None, 1), deployment.clock()
     if not log:
         return None
-    if index := BackfillWriter(deployment.blobs).index:  # the table was lost
+    if index := BackfillWriter(deployment.blobs, provider).index:  # the table was lost
         return Progress(until=datetime.fromtimestamp(index["until"], UTC), due=now)
     first = min(layout.time_of(log[0].version), now)
     if log[0].before or now - first > OPEN_FOR:  # it has a history of its own
-        deployment.table.commit(Progress().put(PROVIDER))
+        deployment.table.commit(Progress().put(provider))
         return None
     return Progress(until=first)
 
 
-def _read_on(deployment: Connected, progress: Progress, first: datetime, seconds: float) -> list[str]:
+def _read_on(deployment: Connected, provider: str, progress: Progress, first: datetime, seconds: float) -> list[str]:
     """Read and store what the time allows, and bring `progress` up to date."""
-    writer, head, now = BackfillWriter(deployment.blobs), read_head(deployment.table, PROVIDER), deployment.clock()
-    oldest = int((now - min(HISTORY, deployment.config.retention.versions or HISTORY)).timestamp())
+    writer, head = BackfillWriter(deployment.blobs, provider), read_head(deployment.table, provider)
+    now, kept = deployment.clock(), timedelta(days=registry.PROVIDERS[provider].past_days)
+    oldest = int((now - min(kept, deployment.config.retention.versions or kept)).timestamp())
     start, until = (writer.index["start"], writer.index["until"]) if writer.index else (oldest, int(first.timestamp()))
     left = _unread(deployment, head, writer.parts()) if oldest < until else []
     ready = [part for part in left if _is_ready(progress.setbacks.get(part[0].region), head, now)]
@@ -101,14 +102,15 @@ def _read_on(deployment: Connected, progress: Progress, first: datetime, seconds
     progress.setbacks = _setbacks(progress.setbacks, regions, fetched, now)
     times = (progress.setbacks[region].retry_at if region in progress.setbacks else now for region in regions)
     progress.due = min(filter(None, times), default=None)
-    return list(_warnings(fetched, progress))
+    return list(_warnings(provider, fetched, progress))
 
 
 def _unread(deployment: Stores, head: Head, read: set[str]) -> list[Part]:
     """The parts that are left. Those that a rule watches come first, so that its peaks are there from the start."""
-    scope, parts = deployment.config.provider(PROVIDER).regions, defaultdict(list)
+    scope, parts = deployment.config.provider(head.provider).regions, defaultdict(list)
     for offer in read_file(deployment.blobs, head.entry["files"].get("gpu") if head.entry else None):
-        if offer.spot and offer.zone and in_scope(offer.region, scope) and part_of(offer) not in read:
+        has_past = offer.spot and (offer.zone or head.provider != AWS)
+        if has_past and in_scope(offer.region, scope) and part_of(offer) not in read:
             parts[part_of(offer)].append(offer)
     rules = deployment.rules() if parts else []
 
@@ -135,9 +137,9 @@ def _setbacks(old: dict[str, Setback], regions: set[str], fetched: Fetched, now:
     return setbacks
 
 
-def _warnings(fetched: Fetched, progress: Progress) -> Iterable[str]:
+def _warnings(provider: str, fetched: Fetched, progress: Progress) -> Iterable[str]:
     regions: dict[tuple[str, str], list[str]] = defaultdict(list)
     for region, reason in sorted(fetched.failures.items()):
         regions["are left to a later run" if progress.setbacks[region].retry_at else "are given up", reason] += [region]
     for (outcome, reason), names in regions.items():
-        yield f"{PROVIDER}: the prices from before the first collection {outcome} in {first_few(names, 5)}: {reason}"
+        yield f"{provider}: the prices from before the first collection {outcome} in {first_few(names, 5)}: {reason}"

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from gpuradar.alerts.detectors.best_price import BestPrices
 from gpuradar.alerts.head_start import deafened
 from gpuradar.catalog import layout
-from gpuradar.catalog.backfill.format import PROVIDER
-from gpuradar.catalog.backfill.reader import Backfill
+from gpuradar.catalog.backfill.format import AWS, PROVIDERS
+from gpuradar.catalog.backfill.joined import Backfills
 from gpuradar.catalog.source import Source
 from gpuradar.pipeline.diff.clouds import Clouds
 from gpuradar.pipeline.diff.market_past import Replay
@@ -26,15 +26,17 @@ def seed(blobs: BlobReader, clouds: Clouds, prices: BestPrices, cursor: Cursor |
     rule = prices.rule
     goes_on = cursor and not cursor.retired and cursor.fingerprint == rule.fingerprint
     since = layout.time_of(cursor.since or cursor.version) if cursor and goes_on else now
-    if PROVIDER not in clouds.versions(rule) or now - since >= rule.window:
+    if now - since >= rule.window:
         return
-    backfill = Backfill.read(Source(blobs, cached=False))
-    if backfill is None or now - backfill.until >= rule.window:
+    found = Backfills.read(Source(blobs, cached=False), filter(clouds.versions(rule).__contains__, PROVIDERS))
+    models = rule.watches.models
+    recent = Backfills(one for one in found if now - one.until < rule.window and one.extent(models))
+    if not (extent := recent.extent(models)) or (goes_on and prices.has_adopted(extent)):
         return
-    extent = backfill.extent(rule.watches.models)
-    if not extent or (goes_on and prices.has_adopted(extent)) or (current := clouds.current(PROVIDER)) is None:
-        return
-    past = Replay(deafened(rule)).through(from_backfill(backfill, rule, earlier(now, rule.window)))
-    saw_the_end = bool(goes_on) and since - backfill.until < FROM_THE_START
-    present = replace(current, time=now)
-    prices.adopt(past.prices, backfill.until.timestamp(), past.keys, present, extent, saw_the_end=saw_the_end)
+    for backfill in recent:
+        if current := clouds.current(backfill.provider):
+            past = Replay(deafened(rule)).through(from_backfill(backfill, rule, earlier(now, rule.window)))
+            # Only AWS's record has every change. An hourly one may end on a price that the first look never saw.
+            saw_the_end = bool(goes_on) and backfill.provider == AWS and since - backfill.until < FROM_THE_START
+            present = replace(current, time=now)
+            prices.adopt(past.prices, backfill.until.timestamp(), past.keys, present, extent, saw_the_end=saw_the_end)

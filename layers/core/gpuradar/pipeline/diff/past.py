@@ -12,6 +12,7 @@ from operator import itemgetter
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Change, Snapshot, Step
 from gpuradar.catalog import layout
+from gpuradar.catalog.backfill.joined import Backfills
 from gpuradar.catalog.backfill.reader import Backfill
 from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.files import KINDS
@@ -81,7 +82,7 @@ def from_catalog(
 
 def from_backfill(backfill: Backfill, rule: Rule, start: datetime) -> Iterator[tuple[str, Step]]:
     """The backfill's steps alone, from the one in force at the start."""
-    versions = backfill.versions()
+    versions, backfill.source.backfill = backfill.versions(), Backfills([backfill])
     first = max(0, bisect_right(versions, start, key=itemgetter(0)) - 1)
     return from_catalog(backfill.source, [entry for _, entry in versions[first:]], [rule])
 

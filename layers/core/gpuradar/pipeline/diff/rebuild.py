@@ -13,7 +13,7 @@ from gpuradar.alerts.head_start import detect
 from gpuradar.alerts.rules import Rule
 from gpuradar.alerts.steps import Firing, Snapshot, State, Step, changes_between, first_look, snapshot
 from gpuradar.catalog import layout
-from gpuradar.catalog.backfill.format import PROVIDER
+from gpuradar.catalog.backfill.format import PROVIDERS
 from gpuradar.catalog.backfill.reader import Backfill
 from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.files import read_file
@@ -44,9 +44,9 @@ def rebuilt(deployment: Stores, provider: str, rule: Rule, cursor: Cursor, offer
 
 def backfill_for(deployment: Stores, provider: str, rule: Rule, cursor: Cursor) -> Backfill | None:
     """The backfill, unless it has nothing for this rule or ended a whole window before the rule's first look."""
-    if provider != PROVIDER or rule.when not in head_start.KINDS:
+    if provider not in PROVIDERS or rule.when not in head_start.KINDS:
         return None
-    backfill = Backfill.read(Source(deployment.blobs, cached=False))
+    backfill = Backfill.read(Source(deployment.blobs, cached=False), provider)
     if backfill and cursor.since and layout.time_of(cursor.since) - backfill.until >= rule.window:
         return None
     return backfill if backfill and backfill.extent(rule.watches.models) else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -20,7 +20,6 @@ from gpuradar.providers.aws.specs import priced
 from gpuradar.providers.replies import readable
 
 LINUX = "Linux/UNIX"
-HISTORY = timedelta(days=90)  # that EC2 keeps
 _FILTER_VALUES = 150  # EC2 takes 200 in a request
 _API_REGION = re.compile(r"[a-z]+(-[a-z]+)+-\d+")
 _REGIONAL_ZONE = re.compile(r"[a-z0-9]+-az\d+")  # not usw2-lax1-az1: a local zone is listed as a place of its own

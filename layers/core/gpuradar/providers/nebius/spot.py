@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, Field
 
 from gpuradar.offers.collection import Reading
 from gpuradar.offers.offer import Offer
+from gpuradar.providers.context import Context
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.http import Http
 from gpuradar.providers.nebius.api import Message, listed
@@ -62,7 +63,7 @@ def read(http: Http) -> tuple[Reading, list[str]]:
     return reading, [f"the sizes of {name} are not known, so its spot price is listed for one GPU" for name in unsized]
 
 
-def past(http: Http, start: datetime, end: datetime) -> dict[str, list[tuple[datetime, Decimal]]]:
+def past(context: Context, start: datetime, end: datetime) -> dict[str, list[tuple[datetime, Decimal]]]:
     """Each spot offer's price hour by hour, by its key."""
     asked = {
         "filters.startTime": f"{start.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
@@ -70,7 +71,7 @@ def past(http: Http, start: datetime, end: datetime) -> dict[str, list[tuple[dat
         "aggregation.granularity": "GRANULARITY_HOUR_1",
         "aggregation.method": "METHOD_LAST_PRICE",
     }
-    rows, faults = readable(listed(http, f"{PRICES}/list-series", asked), _Series.model_validate)
+    rows, faults = readable(listed(context.http, f"{PRICES}/list-series", asked), _Series.model_validate)
     if not rows:
         raise ProviderError(f"no series of spot prices could be read ({faults[0]})")
     prices: dict[str, list[tuple[datetime, Decimal]]] = defaultdict(list)
