@@ -714,6 +714,19 @@ Resources:
                 - !Sub ${Bucket.Arn}/catalog/terms/*
                 - !Sub ${Bucket.Arn}/catalog/interruptions/*
                 - !Sub ${Bucket.Arn}/private/offers/*
+                - !Sub ${Bucket.Arn}/catalog/backfill/*/*  # AWS's files are not in a folder
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [backfill]
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:Query]  # which clouds are on, for the resellers
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [keys]
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
               Resource: !Sub ${Bucket.Arn}/state/collect/*
