@@ -25,7 +25,7 @@ _OFFER: TypeAdapter[Offer] = TypeAdapter(StoredOffer)
 
 def detect(rule: Rule, state: State, changes: list[Change], step: Step) -> tuple[State, list[Firing]]:
     now, quiet = step.time.timestamp(), rule.quiet_for.total_seconds()
-    firings = []
+    firings, let_in = [], _let_in(changes, step)
     for change in changes:
         last = state.get(change.key, {})
         if change.glitch and change.is_repriced:
@@ -41,7 +41,7 @@ def detect(rule: Rule, state: State, changes: list[Change], step: Step) -> tuple
             stocked = bool(change.after and change.after.availability == "available")
             turned = stocked != last.get("stocked", bool(last.get("on"))) and not change.quiet
             entry |= {"stocked": stocked, "turns": flapping.noted(last.get("turns", []), turned, now)}
-        if firing := _decide(rule, change, step, last, entry):
+        if change.key not in let_in and (firing := _decide(rule, change, step, last, entry)):
             firings.append(firing)
             entry["fired"] = now
         if "held" in entry and change.after is None:
@@ -69,6 +69,12 @@ def restated(rule: Rule, state: State, offers: Snapshot) -> State:
             stale = ("before_rise",) if "flapping" in last else ("before_rise", "held", "owed")
             state[key] = {name: value for name, value in last.items() if name not in stale} | {"on": on}
     return state
+
+
+def _let_in(changes: list[Change], step: Step) -> set[str]:
+    """Keys of the resold offers that join the rest because their cloud was switched off. They are no first look."""
+    keys = {change.key for change in changes if change.quiet and change.before is None and change.offer.resold}
+    return keys if keys and sum(change.before is None for change in step.changes) < len(step.offers) else set()
 
 
 def _decide(rule: Rule, change: Change, step: Step, last: dict[str, Any], entry: dict[str, Any]) -> Firing | None:
