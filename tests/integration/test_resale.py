@@ -84,7 +84,7 @@ def test_switching_a_cloud_on_and_off_is_no_news_but_a_new_machine_is(market):
     for keys in ((), (), ["LAMBDA_API_KEY"], ["LAMBDA_API_KEY"], (), ()):
         market.set(keys)
         assert (market.resold() >= LAMBDA, market.told()) == (not keys, [])
-    market.rows.append(shade("lambdalabs", "H100x2", 900))
+    market.rows.append(shade("lambdalabs", "H100x2", 900, place("paris-france-1")))
     market.resold()
     assert ("new_offer", ["lambdalabs"]) in market.told()
 

@@ -109,6 +109,7 @@ def judge(
     if UNKNOWN_REGION in read and UNKNOWN_REGION in before:
         before[UNKNOWN_REGION] = _still_unplaced(before[UNKNOWN_REGION], read)
     misfits = units.misfits([offer for offers in read.values() for offer in offers], previous, trusted)
+    misfits = [offer for offer in misfits if offer.key not in collection.omitted]
     awaited = collection.skipped | verdict.failures.keys()
     unread = {o.region for o in doubts.held.values() if awaited & {o.region, EVERYWHERE} and in_scope(o.region, wanted)}
     _hold(misfits, doubts, unread - read.keys(), verdict)
