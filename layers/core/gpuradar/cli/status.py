@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import asdict
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -34,10 +35,13 @@ def status(
     stack: StackOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Check, and keep each provider's replies for a fault report.")
+    ] = None,
 ) -> None:
     deployment = open_deployment(store, stack, config)
     found = providers.statuses(deployment)
-    checks = providers.check(deployment, [one.provider for one in found if one.on]) if check else {}
+    checks = providers.check(deployment, [one.provider for one in found if one.on], save) if check or save else {}
     surveyed = survey(deployment, deployment.rules())
     for one in found:
         one.check, one.new_regions = checks.get(one.provider), surveyed.new_regions.get(one.provider, [])
@@ -60,6 +64,8 @@ def status(
         _print_slack(watched, muted)
         _print_messages(waiting, dead)
         _print_damage(damaged)
+    if save and not as_json:
+        say(f"\nThe replies are in {save}, without keys and account ids. Look through a folder before you share it.")
     if (deployed := find_stack(store, stack)) and (warning := deployed.alarm_warning()):
         warn(warning)
     if passed := [one.ok for one in checks.values()]:

@@ -5,12 +5,17 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 from gpuradar.clock import Deadline
+from gpuradar.offers.collection import Collection
+from gpuradar.pipeline import fault_report
 from gpuradar.pipeline.collect import gate
-from gpuradar.pipeline.collect.fetch import fetch
+from gpuradar.pipeline.collect.fetch import ask
 from gpuradar.pipeline.collect.side import warnings_of
 from gpuradar.pipeline.needs import Connected
+from gpuradar.providers.context import Context
+from gpuradar.providers.http import Http
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import Head, read_heads
 from gpuradar.wording import span
@@ -75,18 +80,33 @@ _FROM_HEAD = (
 )
 
 
-def check(deployment: Connected, providers: list[str]) -> dict[str, Check]:
+def check(deployment: Connected, providers: list[str], save: Path | None = None) -> dict[str, Check]:
+    """Try each provider. With `save`, each one's replies are kept in a folder of its name there."""
+    if save:
+        fault_report.prepare(save, providers)
     with ThreadPoolExecutor(max(1, len(providers))) as pool:
-        return dict(zip(providers, pool.map(lambda name: _check(deployment, name), providers), strict=True))
+        return dict(zip(providers, pool.map(lambda name: _check(deployment, name, save), providers), strict=True))
 
 
-def _check(deployment: Connected, name: str) -> Check:
+def _check(deployment: Connected, name: str, save: Path | None) -> Check:
     deadline = Deadline(CHECK_SECONDS)
-    collection = fetch(deployment, name, deadline)
-    settings = deployment.config.provider(name)
-    verdict = gate.judge([], gate.Doubts(), collection, "check", settings.regions, settings.trusted_prices or ())
+    http, secrets, given = Http(deadline, deployment.endpoint), deployment.secrets.read(name), {}
+    http.calls = [] if save else None
+
+    def read(context: Context) -> Collection:
+        given.update(fault_report.settings_of(context))
+        return PROVIDERS[name].collect(context)
+
+    collection = ask(deployment, name, read, http, secrets)
+    settings, out_of_time = deployment.config.provider(name), deadline.passed()
+    trusted = list(settings.trusted_prices or ())
+    verdict = gate.judge([], gate.Doubts(), collection, "check", settings.regions, trusted)
+    if save:
+        report = {"out_of_time": out_of_time, "outcome": fault_report.outcome_of(verdict)}
+        report |= {"settings": given, "trusted_prices": trusted}
+        fault_report.save(save / name, list(http.calls or ()), secrets, verdict, report)
     failures = sorted(verdict.failures.items(), key=lambda pair: not pair[1].tried)
-    if verdict.offers and deadline.passed():  # a whole sweep may take longer than anyone waits for a check
+    if verdict.offers and out_of_time:  # a whole sweep may take longer than anyone waits for a check
         return Check(True, f"{len(verdict.offers):,} offers in the first {CHECK_SECONDS} s", verdict.warnings)
     if not failures:
         return Check(True, f"{len(verdict.offers):,} offers", verdict.warnings)

@@ -25,6 +25,7 @@ from urllib3.exceptions import HTTPError, ProtocolError, ReadTimeoutError
 
 from gpuradar.clock import Deadline
 from gpuradar.endpoint import route
+from gpuradar.providers.calls import Call
 from gpuradar.providers.errors import NotTriedError, ProviderError, StatusError, UnreachableError
 from gpuradar.retries import retry_after, with_backoff
 
@@ -89,6 +90,7 @@ class Http:
         self.endpoint = endpoint
         self.limits = limits or Limits()
         self.sleep = sleep
+        self.calls: list[Call] | None = None  # set it to a list to be given every attempt, those of the SDKs too
         self._session = _Session()
         self._session.auth = lambda request: request  # or a ~/.netrc entry would replace the provider's key
         self._session.headers["Accept-Encoding"] = "gzip"
@@ -154,7 +156,7 @@ class Http:
 
     def _follow(self, method: str, url: str, options: dict[str, Any]) -> Reply:
         for _ in range(MAX_REDIRECTS + 1):
-            reply = self._send_in_time(method, url, options)
+            reply = self._send_noted(method, url, options)
             if not (300 <= reply.status < 400 and "Location" in reply.headers):
                 return _checked(reply)
             try:
@@ -165,6 +167,25 @@ class Http:
                 raise ProviderError(f"{reply.where} redirects to another host, {urlsplit(target).hostname}")
             url, options = target, options | {"params": None}
         raise ProviderError(f"{reply.where} redirects too many times")
+
+    def _send_noted(self, method: str, url: str, options: dict[str, Any]) -> Reply:
+        if self.calls is None:
+            return self._send_in_time(method, url, options)
+        # Without the headers, which `prepare` may refuse: that is for `_send` to report.
+        request = requests.PreparedRequest()
+        try:
+            request.prepare(method, url, **(options | {"headers": None}))
+        except (requests.RequestException, UnicodeError):
+            return self._send_in_time(method, url, options)
+        request.headers.update(options.get("headers") or {})
+        try:
+            reply = self._send_in_time(method, url, options)
+        except (_PassingError, ProviderError) as error:
+            fault = error.error if isinstance(error, _PassingError) else error
+            self.calls.append(Call.failed(request, request.url or url, str(fault)))
+            raise
+        self.calls.append(Call.of(request, request.url or url, reply.status, reply.headers, reply.body))
+        return reply
 
     def _send_in_time(self, method: str, url: str, options: dict[str, Any]) -> Reply:
         """Send on a thread that can be left behind: no socket timeout ends a slow lookup, or headers that drip."""

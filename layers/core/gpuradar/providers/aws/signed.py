@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from gpuradar.endpoint import route
+from gpuradar.providers.calls import Call
 from gpuradar.providers.errors import ProviderError, UnreachableError
 from gpuradar.providers.http import Http
 
@@ -88,6 +89,8 @@ class Signed:
             )
             client = self._session.client(service, region, endpoint_url=self._endpoint(service, region), config=config)
         client.meta.events.register("before-send", self._before_send)
+        if self._http.calls is not None:
+            _note_calls(client, f"https://{_HOSTS[service]}.{region}.amazonaws.com/", self._http.calls)
         return client
 
     def _endpoint(self, service: Service, region: str) -> str | None:
@@ -106,6 +109,29 @@ class Signed:
         if not left:
             raise ProviderError("time ran out during a signed call")
         return min(seconds, left)
+
+
+def _note_calls(client: Any, url: str, calls: list[Call]) -> None:
+    """Add each of the client's attempts to `calls`, before botocore parses the reply, which it may fail to."""
+    sending = threading.local()
+
+    def before_send(request: Any, **_: Any) -> None:
+        sending.request = request
+
+    def before_parse(response_dict: Any, **_: Any) -> None:
+        reply = (response_dict[part] for part in ("status_code", "headers", "body"))
+        calls.append(Call.of(sending.request, url, *reply))
+
+    def received(exception: Exception | None, **_: Any) -> None:
+        if exception:
+            calls.append(Call.failed(sending.request, url, type(exception).__name__))
+
+    for event, handler in (
+        ("before-send", before_send),
+        ("before-parse", before_parse),
+        ("response-received", received),
+    ):
+        client.meta.events.register(event, handler)
 
 
 def _time_of(value: Any) -> datetime:

@@ -26,6 +26,7 @@ from pydantic import BaseModel, Field
 
 from gpuradar.endpoint import VARIABLE, route
 from gpuradar.providers.azure.retail import quoted
+from gpuradar.providers.calls import Call
 from gpuradar.providers.context import bearer_header
 from gpuradar.providers.errors import NotTriedError, ProviderError
 from gpuradar.providers.http import Http, Reply
@@ -65,9 +66,17 @@ class _Transport(RequestsTransport):  # type: ignore[misc]  # the SDK exports it
         options["read_timeout"] = min(limits.read_timeout, left)
         request.url = route(url, self.http.endpoint)
         try:
-            return super().send(request, **options)
+            response = super().send(request, **options)
+        except AzureError as error:
+            if self.http.calls is not None:
+                self.http.calls.append(Call.failed(request, url, type(error).__name__))
+            raise
         finally:
             request.url = url  # a retry sends the same object
+        if self.http.calls is not None:
+            body = response.read() if hasattr(response, "read") else response.body()  # the sign-in has the older class
+            self.http.calls.append(Call.of(request, url, response.status_code, response.headers, body))
+        return response
 
 
 class Skus:
