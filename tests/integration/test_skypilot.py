@@ -48,6 +48,10 @@ OFFERS = [
     sold("oci", "VM.Standard.E4.Flex", "global", "0.148", cpu=8, memory=32, variant="4ocpu-32gb"),
     sold("runpod", "2x NVIDIA H100 80GB HBM3", "EUR-IS-3", "5.98", "H100", 2, cpu=None, memory=None, variant="secure"),
     sold("runpod", "2x NVIDIA H100 80GB HBM3", "EUR-IS-3", "4", "H100", 2, cpu=None, memory=None, variant="community"),
+    sold("shadeform", "A100_80Gx2", "culpeper-usa-1", "4", "A100 80GB", 2, variant="resold:crusoe"),
+    sold("shadeform", "A100_80Gx2", "culpeper-usa-1", "1", "A100 80GB", 2, variant="resold:crusoe", spot=True),
+    sold("shadeform", "A100-80GBx2", "culpeper-usa-1", "3", "A100 80GB", 2, variant="resold:denvr"),
+    sold("shadeform", "A100_80G_sxm4x8", "culpeper-usa-1", "18.4", "A100 80GB", 8, variant="resold:crusoe"),
     sold("verda", "1RTXPRO6000.30V", "unknown", "0.59", "RTX PRO 6000", spot=True),
 ]
 SPOT = {"use_spot": True}
@@ -83,6 +87,8 @@ CASES = [
     ("oci/us-ashburn-1/US-ASHBURN-AD-1", {"accelerators": "H100:8"}, {"type": "BM.GPU.H100.8", "price": 80}),
     ("oci/uk-london-1", {"cpus": "8"}, {"type": "VM.Standard.E4.Flex$_8_32"}),
     ("runpod", {"accelerators": "H100-SXM:2"}, {"type": "2x_H100-SXM_SECURE", "region": "IS", "price": 5.98}),
+    ("shadeform", {"accelerators": "A100-80GB:2"}, {"type": "crusoe_A100-80GBx2", "price": 4}),
+    ("shadeform", {"accelerators": "A100-80GB:8"}, {"type": "crusoe_A100-80G-sxm4x8", "region": "culpeper-usa-1"}),
     ("verda/FIN-03", {"accelerators": "RTX-PRO-6000", **SPOT}, {"type": "1RTXPRO6000.30V", "region": "FIN-03"}),
     (None, {"accelerators": "H200:8", **SPOT}, {"price": 6.32}),
     (None, {"accelerators": "H100:8"}, {"region": "eastus", "price": 2}),

@@ -48,6 +48,7 @@ CLOUDS = {
     "nebius": Cloud("nebius", _each(gpu_clouds.nebius)),
     "oci": Cloud("oci", _each(gpu_clouds.oci), _ZONE, one_price=True),
     "runpod": Cloud("runpod", _each(gpu_clouds.runpod), _ZONE, one_price=True),
+    "shadeform": Cloud("shadeform", _each(gpu_clouds.shadeform), cpu_machines=False),
     "verda": Cloud("verda", _each(gpu_clouds.verda), ("UpstreamCloudId",), one_price=True),
 }
 

@@ -52,6 +52,18 @@ def runpod(offer: Offer) -> Row:
     return machine(least, card) | {"InstanceType": f"{count}x_{card}_SECURE"} | place
 
 
+def shadeform(offer: Offer) -> Row:
+    """A row named cloud_type, with dashes in the type and GB for G, which SkyPilot undoes at a launch."""
+    if offer.spot:
+        raise LeftOut(NO_SUCH_MARKET)
+    cloud, name = offer.resold_from or "", offer.instance_name
+    if (
+        not (cloud and offer.has_accelerator) or "_" in cloud or re.search("-|B$|GBx", name)
+    ):  # it would come back changed
+        raise LeftOut(NO_SUCH_MACHINE)
+    return machine(offer) | {"InstanceType": f"{cloud}_{re.sub('G(?=x|$)', 'GB', name.replace('_', '-'))}"}
+
+
 def verda(offer: Offer) -> Row:
     return machine(offer) | {"UpstreamCloudId": offer.instance_name, "Region": offer.region.upper()}
 
