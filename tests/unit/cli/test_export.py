@@ -215,7 +215,7 @@ def test_skypilot_users_are_warned_of_missing_zones_and_missing_cpu_machines(sky
     ],
 )
 def test_skypilot_gets_its_own_names_and_a_python_literal(sky, card, name, count, size, total):
-    ((row,), _) = sky("azure", gpu(provider="azure", instance_name="Standard_NC6", **card))
+    ((row,), _) = sky("azure", gpu(1, provider="azure", instance_name="Standard_NC6", **card))
     info = ast.literal_eval(row["GpuInfo"])
     assert (row["AcceleratorName"], row["AcceleratorCount"], info["Gpus"][0]["Name"]) == (name, count, name)
     assert (info["Gpus"][0]["MemoryInfo"]["SizeInMiB"], info["TotalGpuMemoryInMiB"]) == (size, total)
