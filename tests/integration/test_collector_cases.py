@@ -13,7 +13,7 @@ from gpuradar.providers import vastai
 from gpuradar.providers.registry import PROVIDERS
 from tests.integration import test_sparse_replies as sparse
 from tests.support import gcp
-from tests.support.provider_suite import KEY, collect
+from tests.support.provider_suite import KEY, collect, fired
 
 CASES = Path(__file__).parents[1] / "cases" / "collectors"
 
@@ -93,11 +93,11 @@ def test_what_an_earlier_release_could_not_see_is_not_newly_offered_but_later_on
     assert read("gcp-nolssd", after=blind).verdict.quiet == set()
 
 
-def test_what_a_new_spelling_finds_on_vast_is_not_newly_offered():
-    blind = read("vastai-spellings", "Tesla K80", "Other")
-    assert read("vastai-spellings", after=blind).verdict.quiet == set()
+def test_what_a_new_spelling_first_finds_on_vast_is_no_drop():
+    blind = read("vastai-spellings", '"A100 SXM"', '"Other"')
+    assert len(fired("price_drop", [blind, read("vastai-spellings", after=blind)])) == 1
     del blind.memos["*"]["respelt"]
-    assert read("vastai-spellings", after=blind).verdict.quiet == {"vastai|1x K80 12GB PCIe|US||on-demand|"}
+    assert fired("price_drop", [blind, read("vastai-spellings", after=blind)]) == []
 
 
 @pytest.mark.parametrize(

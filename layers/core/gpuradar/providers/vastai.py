@@ -156,7 +156,7 @@ def collect(context: Context) -> Collection:
             quiet.update(offer.key for offer in page.offers)
         elif name not in respelt:
             later = read_rows(rows, _Row, lambda row: _offers_of(row) if row.gpu_name in _LATER else ())
-            quiet.update({offer.key for offer in later.offers} - {offer.key for offer in context.previous})
+            quiet.update(offer.key for offer in _cheapest(page.offers) if offer in later.offers)
         respelt.add(name)
         asked[name] = stamp(context.now)
         reading.add(page)

@@ -58,7 +58,8 @@ def detect(rule: Rule, state: State, changes: list[Change], step: Step) -> tuple
 def _advanced(last: dict[str, Any], change: Change, now: float, window_start: float) -> dict[str, Any]:
     """The entry after a change. A price stops being a peak once a later one is at least as high."""
     before, after, fired = change.before, change.after, last.get("fired")
-    if before and after and before.currency != after.currency:
+    # Prices in another currency, or from a narrower view of the market, are nothing to fall from.
+    if before and after and (before.currency != after.currency or (change.quiet and change.is_repriced)):
         return {"peaks": [], "fired": fired}
     peaks: Peaks = [
         peak if peak[1] <= now else [peak[0], now] for peak in last.get("peaks", ()) if peak[1] > window_start

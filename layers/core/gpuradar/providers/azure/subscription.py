@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from gpuradar.offers.collection import Collection
 from gpuradar.offers.offer import Offer
@@ -48,7 +48,7 @@ def _completed(offer: Offer, listing: RegionSizes | None, last: Offer | None) ->
     changes: dict[str, Any] = {}
     if listing and name in listing.specs:
         changes |= listing.specs[name]
-    elif last and last.memory and name not in sizes.table():
+    elif last and (last.cpu or last.memory) and name not in sizes.table():
         changes |= {field: value for field in sizes.Specs.__annotations__ if (value := getattr(last, field))}
     restricted = name in listing.restricted if listing else last and last.availability == "unavailable"
     if restricted:
@@ -133,7 +133,8 @@ def _specs(name: str, capabilities: dict[str, str]) -> sizes.Specs:
         return host
     # A slice of a card is reported as 1, so only a larger count can be believed.
     named: sizes.Specs = {**sizes.Specs(), **sizes.card_of(name).fields(None), **sizes.specs(name)}
-    return {**named, **host, "gpu_count": gpus if gpus and gpus > 1 else named["gpu_count"]}
+    named |= cast(sizes.Specs, {field: value for field, value in host.items() if value})
+    return {**named, "gpu_count": gpus if gpus and gpus > 1 else named["gpu_count"]}
 
 
 def _amount(text: str | None) -> float | None:
