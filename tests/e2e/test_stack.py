@@ -100,7 +100,9 @@ def test_cloudfront_and_the_dashboard_exist_only_when_asked_for(deployed):
 
 def test_the_glue_table_projects_the_clouds_onto_the_stack_s_bucket(deployed):
     table = deployed.aws("glue").get_table(DatabaseName=deployed.outputs()["GlueDatabase"], Name="offers")["Table"]
-    assert table["Parameters"]["projection.cloud.values"].split(",") == [name for name in PROVIDERS if name != "vastai"]
+    assert table["Parameters"]["projection.cloud.values"].split(",") == [
+        name for name in PROVIDERS if not PROVIDERS[name].private
+    ]
     folder = f"s3://{deployed.stack.bucket}/catalog/offers/"
     assert table["Parameters"]["storage.location.template"] == folder + "${cloud}/${kind}/${day}/"
 

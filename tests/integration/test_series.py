@@ -165,7 +165,7 @@ def test_a_models_history_takes_two_reads_a_month_and_none_of_a_version_or_a_pri
     assert served == Catalog(tmp_path).history(gpu_name="A100", provider=["aws", "azure"]).points
     months = len(index(store.blobs)["segments"])
     assert sorted(path.split("/")[2] for path in web.asked) == [
-        "backfill",
+        *["backfill"] * 2,  # AWS's and Nebius's
         *["index"] * months,
         "latest.json",
         *["series"] * (months + 1),

@@ -145,7 +145,7 @@ def test_an_update_with_nothing_new_reads_no_offers_or_alerts_and_writes_nothing
         summary.KEY,
         layout.LATEST,
         layout.STATUS,
-        backfill.INDEX,
+        *map(backfill.index_of, backfill.PROVIDERS),
     }
     assert {method for method, _ in blobs.calls} == {"get", "get_tagged"}
 

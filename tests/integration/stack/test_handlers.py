@@ -282,7 +282,7 @@ def answer(call, monkeypatch):
 def test_setup_points_the_bucket_at_its_stack_and_answers_cloudformation(answer, stack):
     reply = answer("Setup", ResourceProperties={"StackName": stack.name})
     assert reply["Status"] == "SUCCESS"
-    assert set(PROVIDERS) - set(reply["Data"]["Clouds"].split(",")) == {"vastai"}
+    assert set(PROVIDERS) - set(reply["Data"]["Clouds"].split(",")) == {"vastai", "primeintellect"}
     assert stack_of_bucket(f"s3://{stack.bucket}") == stack
 
 

@@ -136,7 +136,7 @@ def test_with_no_series_history_reads_only_the_versions_and_files_that_changed(s
     store.publish(NOW + timedelta(hours=12), gpu(8), cpu(3))
     assert [point.price for point in Catalog(web.url).history(provider="aws").points] == [1.25, 1]
     assert sorted(path.split("/")[2] for path in web.asked) == [
-        "backfill",
+        *["backfill"] * 2,  # AWS's and Nebius's
         "index",
         "latest.json",
         *["manifests"] * 2,
