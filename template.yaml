@@ -585,7 +585,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [heads, diffs, marks, keys, outbox, dead, looks, digests, backfill]
+                  dynamodb:LeadingKeys: [heads, diffs, marks, keys, outbox, dead, looks, digests, backfill, capacity]
 
   CollectAwsFunction:
     Type: AWS::Serverless::Function
@@ -606,6 +606,7 @@ Resources:
                 - !Sub ${Bucket.Arn}/catalog/offers/aws/*
                 - !Sub ${Bucket.Arn}/catalog/terms/aws/*
                 - !Sub ${Bucket.Arn}/catalog/interruptions/aws/*
+                - !Sub ${Bucket.Arn}/private/capacity/aws.json
                 - !Sub ${Bucket.Arn}/catalog/backfill/*
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
@@ -621,10 +622,19 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [backfill]
+                  dynamodb:LeadingKeys: [backfill, capacity]
             # These calls name no resource.
             - Effect: Allow
               Action: [ec2:DescribeSpotPriceHistory, ec2:DescribeInstanceTypes, pricing:GetProducts]
+              Resource: "*"
+            # For `capacity` entries. They only read: no role can buy or launch.
+            - Effect: Allow
+              Action:
+                - ec2:GetSpotPlacementScores
+                - ec2:DescribeCapacityBlockOfferings
+                - ec2:DescribeInstanceTypeOfferings
+                - servicequotas:GetServiceQuota
+                - servicequotas:GetAWSDefaultServiceQuota
               Resource: "*"
 
   CollectAzureFunction:
@@ -647,6 +657,7 @@ Resources:
                 - !Sub ${Bucket.Arn}/catalog/offers/azure/*
                 - !Sub ${Bucket.Arn}/catalog/terms/azure/*
                 - !Sub ${Bucket.Arn}/catalog/interruptions/azure/*
+                - !Sub ${Bucket.Arn}/private/capacity/azure.json
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
               Resource: !Sub ${Bucket.Arn}/state/collect/azure/*
@@ -656,6 +667,12 @@ Resources:
               Condition:
                 ForAllValues:StringLike:
                   dynamodb:LeadingKeys: ["versions#azure", "offers#azure", "changes#azure|*"]
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [capacity]
             - Effect: Allow
               Action: ssm:GetParameter
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/azure/*
@@ -680,6 +697,7 @@ Resources:
                 - !Sub ${Bucket.Arn}/catalog/offers/gcp/*
                 - !Sub ${Bucket.Arn}/catalog/terms/gcp/*
                 - !Sub ${Bucket.Arn}/catalog/interruptions/gcp/*
+                - !Sub ${Bucket.Arn}/private/capacity/gcp.json
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
               Resource: !Sub ${Bucket.Arn}/state/collect/gcp/*
@@ -689,6 +707,12 @@ Resources:
               Condition:
                 ForAllValues:StringLike:
                   dynamodb:LeadingKeys: ["versions#gcp", "offers#gcp", "changes#gcp|*"]
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: [capacity]
             - Effect: Allow
               Action: ssm:GetParameter
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/gpuradar/${AWS::StackName}/gcp/*
@@ -1107,7 +1131,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: [heads, diffs, marks, keys, outbox, dead, looks, digests, backfill, leases, "cursors#*", "versions#*"]
+                  dynamodb:LeadingKeys: [heads, diffs, marks, keys, outbox, dead, looks, digests, backfill, capacity, leases, "cursors#*", "versions#*"]
             - Effect: Allow
               Action: [dynamodb:PutItem]
               Resource: !GetAtt Table.Arn
@@ -1246,6 +1270,7 @@ Resources:
                 - !Sub ${Bucket.Arn}/catalog/*
                 - !Sub ${Bucket.Arn}/private/series/*
                 - !Sub ${Bucket.Arn}/private/offers/*
+                - !Sub ${Bucket.Arn}/private/capacity/*
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:Query]
               Resource: !GetAtt Table.Arn

@@ -6,7 +6,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from gpuradar.lambdas import flow
 from gpuradar.lambdas.runtime import Event, deadline, deployment, logger, step
-from gpuradar.pipeline import backfill
+from gpuradar.pipeline import backfill, capacity
 from gpuradar.pipeline.collect import collect
 
 
@@ -17,6 +17,7 @@ def handler(event: Event, context: LambdaContext) -> flow.Items:
         outcome = collect(stack, provider, run, deadline(context), only_due=event["only_due"])
         (logger.warning if outcome.error else logger.info)("collected", extra=asdict(outcome))
     if not run.startswith("news-"):  # its alert must not wait
-        for warning in backfill.advance(stack, provider, deadline(context)):
+        turn = capacity.advance(stack, provider, deadline(context), only_due=event["only_due"] or not event["collect"])
+        for warning in (*turn.warnings, *backfill.advance(stack, provider, deadline(context))):
             logger.warning(warning)
     return flow.follow_up(stack, provider, run)

@@ -373,6 +373,18 @@ def test_a_signed_watch_alerts_its_channel_and_a_wrongly_signed_one_gets_401(dep
     assert "$1.50 → $1.20 per GPU" in alert["text"]
 
 
+def test_the_role_refuses_no_capacity_call(deployed):
+    """The emulator judges a call by the role, and only then says that it has no scores, blocks or quota."""
+    deployed.push("capacity: [{name: training, match: {gpu_name: A100, region: us-east-1}}]", on=("aws",))
+    execution = deployed.run()
+    assert [line for line in deployed.log(execution) if line["level"] == "ERROR"] == []
+    [entry] = deployed.gpuradar("status", *STACK)["capacity"]
+    print(entry)
+    assert entry["clouds"]["aws"]["asked_at"]
+    assert P4D in {place["instance_name"] for place in entry["places"]}
+    assert not re.search("Unauthorized|AccessDenied", str(entry["clouds"]["aws"]["warnings"]))
+
+
 def test_the_roles_are_enforced(deployed):
     """Or the other tests would prove nothing about them: AWS's function may not read Lambda's key."""
     deployed.stack.secrets().put("lambdalabs", "LAMBDA_API_KEY", "sample-key")

@@ -29,6 +29,7 @@ from gpuradar.state.heads import read_head
 from gpuradar.store import documents
 from gpuradar.store.errors import StoreError
 from gpuradar.store.table import Delete
+from gpuradar.terms.capacity import Score
 from tests.support import roles
 from tests.support.lambdas import lambda_context
 from tests.support.pipeline import Clock
@@ -135,6 +136,21 @@ def test_the_watch_a_market_rule_a_digest_and_the_greeting_stay_within_the_roles
     clock.advance(days=1)
     call("Watch")
     assert tick(call, scheduled=True, providers=[]) == len(["daily"])
+
+
+def test_capacity_is_asked_and_told_within_the_roles(call, stack, cloud, monkeypatch):
+    def ask(context, inquiry):
+        inquiry.calls.note("score")
+        for one in inquiry.questions:
+            inquiry.tell(one, Score(*one.about, one.machines, "high", "9/10", context.now))
+
+    for name in ("aws", "azure"):
+        monkeypatch.setattr(import_module(f"gpuradar.providers.{name}.capacity"), "ask", ask)
+    config = "providers: {aws: {zones: false}, azure: {regions: eastus}}\nrules: [{name: get-it, when: capacity}]\n"
+    stack.blobs().put(STORED, f"{config}capacity: [{{name: training, match: a100}}]".encode())
+    assert tick(call, providers=["aws", "azure"]) == len(cloud.slack) == 2
+    stack.blobs().put(STORED, f"{config}capacity: [{{name: training, match: a100, machines: 2}}]".encode())
+    assert tick(call, scheduled=True, providers=[]) == len(["aws"])  # azure has no subscription, and waits
 
 
 def test_an_execution_is_started_once_under_one_name(stack):

@@ -2,11 +2,13 @@
 
 import re
 import tomllib
+from fnmatch import fnmatchcase
 
 import pytest
 
 from gpuradar.deployment.stack import OUTPUTS
 from gpuradar.providers.registry import PROVIDERS
+from tests.support import roles
 from tests.support.template import DEFINITION, RESOURCES, ROOT, TEMPLATE, listed, of_type, statements
 
 FUNCTIONS = of_type("AWS::Serverless::Function")
@@ -121,9 +123,29 @@ def test_a_role_names_its_actions_its_resources_and_its_partitions(name):
     for statement in statements(name):
         for action in listed(statement["Action"]):
             assert "*" not in action or action == "kms:GenerateDataKey*"  # as SNS documents it
-            assert (statement["Resource"] == "*") == action.startswith(("ec2:Describe", "pricing:"))
+            assert (statement["Resource"] == "*") == action.startswith(("ec2:", "pricing:", "servicequotas:"))
             assert not action.startswith("dynamodb:") or "dynamodb:LeadingKeys" in str(statement["Condition"])
         assert "${Bucket.Arn}/*" not in listed(statement["Resource"])
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, "StateMachine"])
+def test_no_role_can_buy_launch_or_raise_a_quota(name):
+    own = ("s3:", "dynamodb:", "ssm:GetParameter", "secretsmanager:Get", "kms:", "sns:Publish", "events:PutEvents")
+    own += ("lambda:InvokeFunction", "states:StartExecution")
+    reading = ("ec2:Describe", "ec2:GetSpotPlacementScores", "pricing:Get", "servicequotas:Get")
+    for statement in statements(name):
+        assert [action for action in listed(statement["Action"]) if not action.startswith(own + reading)] == []
+
+
+def test_a_cloud_s_capacity_is_written_by_its_collector_read_by_gpu_and_never_served():
+    key = "private/capacity/aws.json"
+    assert [name for name in FUNCTIONS if roles.allows(name, "s3:PutObject", key)] == ["CollectAwsFunction"]
+    assert roles.allows("SlashAnswerFunction", "s3:GetObject", key)
+    policy = RESOURCES["BucketPolicy"]["Properties"]["PolicyDocument"]["Statement"]
+    grants = [item[1] if isinstance(item, list) else item for item in policy]
+    served = [name for grant in grants if grant["Effect"] == "Allow" for name in listed(grant["Resource"])]
+    assert served
+    assert not any(fnmatchcase(f"${{Bucket.Arn}}/{key}", pattern) for pattern in served)
 
 
 def test_the_webhook_is_the_only_secret_parameter():

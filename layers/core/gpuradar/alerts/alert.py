@@ -11,7 +11,9 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer
 from gpuradar.offers.offer import Offer
 from gpuradar.terms.discounts import Discounts
 
-RuleKind = Literal["price_drop", "best_price_drop", "price_rise", "price_below", "in_stock", "sold_out", "new_offer"]
+RuleKind = Literal[
+    "price_drop", "best_price_drop", "price_rise", "price_below", "in_stock", "sold_out", "new_offer", "capacity"
+]
 Kind = Literal[RuleKind, "failing", "recovered", "notice", "test", "digest", "greeting"]
 Flapping = Literal["started", "settled"]
 
@@ -159,7 +161,7 @@ class Alert(BaseModel):
     text: str = ""  # the body of a health or test message, or what to know of a late one; may quote a provider
     mention: str | None = None  # "here", "channel", "everyone", a user id (U…, W…) or a group id (S…)
     channel: str | None = None  # the rule's Slack channel, for a bot token
-    title: str = ""  # the first line of a digest or a greeting
+    title: str = ""  # the first line of a digest, a greeting or a capacity alert
     sections: tuple[Section, ...] = ()  # the rest of one
     page: str | None = None  # the served page's URL, which is set when the alert is sent
 

@@ -27,6 +27,7 @@ from gpuradar.alerts.week import QuietHours, Times
 from gpuradar.inputs import values
 from gpuradar.inputs.spelling import narrow
 from gpuradar.offers.filters import Filter
+from gpuradar.terms.capacity import CLOUDS
 from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
 
 MARKET_KINDS = frozenset({"best_price_drop"})  # about all clouds at once
@@ -43,8 +44,10 @@ _ONLY_FOR = {
     "min_rise": {"price_rise"},
     "near_best": {"price_drop"},
     "window": DROP_KINDS | {"price_rise", "new_offer"},
-    "cooldown": MARKET_KINDS | PRICE_KINDS | STOCK_KINDS,
+    "cooldown": MARKET_KINDS | PRICE_KINDS | STOCK_KINDS | {"capacity"},
+    "entries": {"capacity"},
 }
+_COOLDOWNS = {**dict.fromkeys(AVAILABILITY_KINDS, timedelta(hours=1)), "capacity": timedelta(hours=6)}
 
 
 def _written(length: timedelta) -> str:
@@ -119,6 +122,7 @@ class Rule(QuietAudience):
     window: Duration = timedelta(days=30)
     cooldown: Duration | None = None
     near_best: Annotated[Percent, Field(ge=0)] | None = None
+    entries: Words | None = None  # of `capacity`, by name; by default all
     _discounts: Discounts = PrivateAttr(default_factory=lambda: NO_DISCOUNTS)
     _bands_edition: Callable[[], str] | None = PrivateAttr(None)
 
@@ -142,7 +146,7 @@ class Rule(QuietAudience):
 
     @property
     def quiet_for(self) -> timedelta:
-        default = timedelta(hours=1) if self.when in AVAILABILITY_KINDS else timedelta(days=7)
+        default = _COOLDOWNS.get(self.when, timedelta(days=7))
         return default if self.cooldown is None else self.cooldown
 
     @property
@@ -187,7 +191,11 @@ class Rule(QuietAudience):
         return hashlib.sha256(f"{self.when} {self.match.model_dump_json(exclude_none=True)}".encode()).hexdigest()[:16]
 
     def covers(self, provider: str) -> bool:
-        return self.watches.covers(provider)
+        return self.watches.covers(provider) and (self.when != "capacity" or provider in CLOUDS)
+
+    def follows(self, entry: str) -> bool:
+        """Whether it reports on this `capacity` entry."""
+        return self.when == "capacity" and (self.entries is None or entry in self.entries)
 
     def settings(self) -> dict[str, object]:
         """The rule as gpuradar.yaml would write it, with its defaults filled in."""

@@ -47,7 +47,7 @@ def backtest(rules: Sequence[Rule], steps: Iterable[tuple[str, Step]], *, versio
         for rule in rules:
             key = rule.name, provider
             is_due = step.changes or wakes.get(key, inf) <= step.time.timestamp()
-            if is_due and rule.when not in MARKET_KINDS and rule.covers(provider):
+            if is_due and rule.when not in (*MARKET_KINDS, "capacity") and rule.covers(provider):
                 states[key], firings = detect(rule, states.get(key, {}), step)
                 wakes[key] = next_wake(states[key]) or inf
                 if firings:

@@ -12,9 +12,17 @@ from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.source import Source
 from gpuradar.store.blobs import Blobs
 from gpuradar.store.errors import StoreError
-from gpuradar.terms.capacity import CLOUDS, Block, Fact, Quota, Score
+from gpuradar.terms.capacity import CLOUDS, Block, BlockQuota, Fact, Finding, NoBlock, Offered, Quota, Score
 
-_KINDS: dict[str, type[Fact]] = {"score": Score, "block": Block, "quota": Quota}
+_KINDS: dict[str, Any] = {
+    "score": Score,
+    "block": Block,
+    "quota": Quota,
+    "block_quota": BlockQuota,
+    "no_block": NoBlock,
+    "offered": Offered,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 def key_of(provider: str) -> str:
@@ -23,12 +31,13 @@ def key_of(provider: str) -> str:
 
 def read_facts(source: Source) -> list[Fact]:
     """The latest of each. There are none over HTTPS."""
-    found = (fact for cloud in CLOUDS for facts in read_entries(source, cloud).values() for fact in facts)
+    found = (one for cloud in CLOUDS for some in read_entries(source, cloud).values() for one in some)
+    facts = (one for one in found if isinstance(one, Fact))
     # Two entries may have asked the same thing at different times.
-    return list({fact.subject: fact for fact in sorted(found, key=lambda fact: fact.read_at)}.values())
+    return list({fact.subject: fact for fact in sorted(facts, key=lambda fact: fact.read_at)}.values())
 
 
-def read_entries(source: Source, provider: str) -> dict[str, list[Fact]]:
+def read_entries(source: Source, provider: str) -> dict[str, list[Finding]]:
     """One cloud's facts, by the name of their `capacity` entry. A file that cannot be read is a warning."""
     if not source.serves_private:
         return {}
@@ -39,28 +48,32 @@ def read_entries(source: Source, provider: str) -> dict[str, list[Fact]]:
         return {}
 
 
-def write_entries(blobs: Blobs, provider: str, entries: Mapping[str, Iterable[Fact]]) -> None:
+def write_entries(blobs: Blobs, provider: str, entries: Mapping[str, Iterable[Finding]]) -> None:
     """Replace one cloud's facts."""
     document = {"format": 1, "entries": {name: list(map(as_json, facts)) for name, facts in entries.items()}}
     blobs.put(key_of(provider), json.dumps(document, separators=(",", ":")).encode(), mutable=True)
 
 
-def as_json(fact: Fact) -> dict[str, Any]:
+def as_json(fact: Finding) -> dict[str, Any]:
     written = {name: value.isoformat() for name, value in fact._asdict().items() if isinstance(value, datetime)}
     total = {"total": str(fact.total)} if isinstance(fact, Block) and fact.total is not None else {}
-    return {"kind": type(fact).__name__.lower(), **fact._asdict(), **written, **total}
+    return {"kind": _NAMES[type(fact)], **fact._asdict(), **written, **total}
 
 
-def decode(data: bytes, where: str) -> dict[str, list[Fact]]:
+def decode(data: bytes, where: str) -> dict[str, list[Finding]]:
     try:
-        return {name: list(map(_fact, rows)) for name, rows in json.loads(data)["entries"].items()}
+        return {
+            name: [_finding(row) for row in rows if row["kind"] in _KINDS]
+            for name, rows in json.loads(data)["entries"].items()
+        }
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise CatalogError(f"{where} is corrupt") from None
 
 
-def _fact(row: dict[str, Any]) -> Fact:
+def _finding(row: dict[str, Any]) -> Any:
     kind = _KINDS[row["kind"]]
-    return kind(**{name: _FIELDS.get(name, _exactly(str))(row[name]) for name in kind._fields if name in row})
+    readers = dict.fromkeys(kind._fields, _exactly(str)) | _FIELDS
+    return kind(**{name: readers[name](row[name]) for name in kind._fields if name in row})
 
 
 def _exactly(kind: type) -> Callable[[object], Any]:
@@ -87,6 +100,7 @@ def _total(text: str | None) -> Decimal | None:
 _FIELDS: dict[str, Callable[[Any], Any]] = {
     "machines": _exactly(int),
     "spot": _exactly(bool),
+    "offered": _exactly(bool),
     "total": _total,
     **dict.fromkeys(("read_at", "start", "end"), _time),
 }

@@ -42,7 +42,10 @@ def backtest(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    rules = _rules(store, stack, config)
+    given = _rules(store, stack, config)
+    rules = [rule for rule in given if rule.when != "capacity"]
+    if left_out := [rule.name for rule in given if rule.when == "capacity"]:
+        warn(f"scores and blocks have no history, so capacity rules are left out: {', '.join(left_out)}")
     if any(rule.match.max_interruption for rule in rules):
         bands = Catalog(reader(store, stack), warn=warn).side.interruption_of
         rules = [with_bands(rule, bands) for rule in rules]

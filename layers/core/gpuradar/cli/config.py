@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 import yaml
 
-from gpuradar.cli import calendar_report, discount_report, rule_report
+from gpuradar.cli import calendar_report, capacity_report, discount_report, rule_report
 from gpuradar.cli.deployments import need_stack, open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, note, print_json, say, warn
@@ -68,6 +68,7 @@ def check(
         on = ", ".join(deployment.providers_on()) or "none"
         say(f"{path} is valid: {counted(len(deployment.config.rules), 'rule')}. Providers that are on: {on}.")
         rule_report.print_matches(deployment.config.rules, found)
+        capacity_report.print_asked(deployment.config.capacity)
         discount_report.print_reaches(discounts)
         calendar_report.print_times(deployment)
 
@@ -102,6 +103,7 @@ def push(
     push_text(deployment.blobs, text)
     say(f"Pushed {path}: {counted(len(settings.rules), 'rule')}, in force from the next tick.")
     rule_report.print_matches(settings.rules, found)
+    capacity_report.print_asked(settings.capacity)
     discount_report.print_reaches(discounts)
     calendar_report.print_times(deployment)
 
@@ -159,6 +161,7 @@ def _settings(config: Config) -> dict[str, Any]:
     written = config.model_dump(mode="json", exclude_none=True)
     written["rules"] = [rule.settings() for rule in config.rules]
     written["digests"] = [digest.settings() for digest in config.digests]
+    written["capacity"] = [entry.settings() for entry in config.capacity] or {}
     written["discounts"] = [entry.settings() for entry in config.discounts]
     written["providers"] = {
         name: config.provider(name)

@@ -20,12 +20,19 @@ def summaries(found: Survey) -> list[dict[str, object]]:
 
 
 def warnings(found: Survey) -> list[str]:
-    return [f"rule {name}: {text}" for name, one in found.rules.items() for text in (one.problem, *one.notes) if text]
+    return [
+        f"{noun} {name}: {text}"
+        for noun, covered in (("rule", found.rules), ("capacity entry", found.entries))
+        for name, one in covered.items()
+        for text in (one.problem, *one.notes)
+        if text
+    ]
 
 
 def print_matches(rules: Sequence[Rule], found: Survey) -> None:
     for rule in rules:
-        say(f"  {rule.name} ({subject(rule.match.given())}){_matches(found.rules[rule.name])}")
+        about = f"capacity: {', '.join(rule.entries or ['every entry'])}" if rule.when == "capacity" else None
+        say(f"  {rule.name} ({about or subject(rule.match.given())}){_matches(found.rules[rule.name])}")
     if rules and found.unchecked:
         say(f"Which offers the rules match was not checked: {found.unchecked}.")
 

@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuradar.cli import dead_letters, rule_report
+from gpuradar.cli import capacity_report, dead_letters, rule_report
 from gpuradar.cli.deployments import find_stack, open_deployment
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import FAILED, IN_PART, age, print_json, print_table, say, warn
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import GpuradarError
 from gpuradar.pipeline import status as providers
+from gpuradar.pipeline.capacity.report import report as capacity_of
 from gpuradar.pipeline.status import ProviderStatus
 from gpuradar.pipeline.survey import survey
 from gpuradar.pipeline.watch import delays
@@ -44,6 +45,7 @@ def status(
     waiting, dead = deployment.outbox.waiting(), deployment.outbox.dead()
     watched, muted = watches.stored(deployment.table), mutes.in_force(deployment.table, deployment.clock())
     damaged, news = _damage(deployment), delays.delays(deployment, deployment.rules())
+    entries, capacity = deployment.config.capacity, capacity_of(deployment, warn)
 
     if as_json:
         messages = {"waiting": waiting, "dead_letters": dead}
@@ -52,11 +54,13 @@ def status(
         rules: dict[str, Any] = {"rules": rule_report.summaries(surveyed), "rules_unchecked": surveyed.unchecked}
         for rule in rules["rules"]:
             rule["news_within"] = {name: asdict(delay) for name, delay in news[rule["name"]].items()}
-        print_json({"providers": list(map(asdict, found)), **rules, **summaries, **slack, "damage": damaged})
+        rest = {"damage": damaged, "capacity": capacity_report.summaries(entries, capacity)}
+        print_json({"providers": list(map(asdict, found)), **rules, **summaries, **slack, **rest})
     else:
         _print_providers(found)
         _print_delays(news, delays.stopped(deployment))
         rule_report.print_problems(surveyed)
+        capacity_report.print_entries(entries, capacity)
         _print_slack(watched, muted)
         _print_messages(waiting, dead)
         _print_damage(damaged)

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from gpuradar.alerts.match import Match
 from gpuradar.alerts.rules import MARKET_KINDS, STOCK_KINDS, Rule
+from gpuradar.config import capacity
 from gpuradar.config.model import Config
 from gpuradar.offers.accelerators import models
 from gpuradar.offers.names import asides_in, count_in, stated
@@ -27,6 +28,7 @@ def advice(config: Config, keys: Container[str]) -> list[str]:
     if "vastai" in on and config.every("vastai") < PROVIDERS["vastai"].every:
         found.append("collecting vastai more often than hourly can use up its daily quota of rows")
     found += [f"rule {rule.name}: {text}" for rule in config.rules for text in _about(rule, config, on, keys)]
+    found += capacity.advice(config, keys)
     used = {name for audience in (*config.rules, *config.digests, config.health) for name in audience.to}
     return found + [f"no rule sends to the destination {name}" for name in config.destinations if name not in used]
 
@@ -39,6 +41,8 @@ def obstacle(rule: Rule, config: Config, keys: Container[str]) -> str | None:
 
 def _about(rule: Rule, config: Config, on: list[str], keys: Container[str]) -> list[str]:
     covered = [name for name in on if rule.covers(name)]
+    if rule.when == "capacity" and not capacity.clouds_of(rule, config, keys):
+        return ["none of its entries is asked on a cloud that it covers, so it cannot fire"]
     found = [] if covered else ["none of its providers is on, so it cannot fire"]
     needs_stock = rule.when in STOCK_KINDS or (rule.match.availability and "unknown" not in rule.match.availability)
     blind = [PROVIDERS[name].title for name in covered if not PROVIDERS[name].has_stock(keys)]

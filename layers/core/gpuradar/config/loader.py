@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from gpuradar.alerts.capacity_entry import CapacityEntry
 from gpuradar.alerts.rules import WATCH_PREFIX, Audience, Digest, Rule
+from gpuradar.config.capacity import check_rules
 from gpuradar.config.model import Config, known_provider
 from gpuradar.inputs.config_file import DEFAULT_FILE, MAX_BYTES, STORED, find_file
 from gpuradar.inputs.documents import Document, parse_yaml
@@ -30,20 +32,25 @@ def parse(text: str, name: str) -> Config:
                 raise document.error(("providers", provider, option), f"only {owner} has this setting")
     _check_each(document, config, config.rules, "rule")
     _check_each(document, config, config.digests, "digest")
+    _check_each(document, config, config.capacity, "entry", "capacity")
+    check_rules(document, config)
     _check_audience(document, config, config.health, ("health",))
     return config
 
 
-def _check_each(document: Document, config: Config, entries: Sequence[Rule | Digest], noun: str) -> None:
+def _check_each(
+    document: Document, config: Config, entries: Sequence[Rule | Digest | CapacityEntry], noun: str, section: str = ""
+) -> None:
     names: set[str] = set()
     for index, entry in enumerate(entries):
-        path = (f"{noun}s", index)
+        path = (section or f"{noun}s", index)
         if entry.name in names:
             raise document.error((*path, "name"), f"another {noun} is already called {entry.name!r}")
         if entry.name.startswith(WATCH_PREFIX):
             raise document.error((*path, "name"), f"names that start with {WATCH_PREFIX} are for /gpu")
         names.add(entry.name)
-        _check_audience(document, config, entry, path)
+        if isinstance(entry, Audience):
+            _check_audience(document, config, entry, path)
         for key in ("provider", "exclude_provider"):
             try:
                 for provider in getattr(entry.match, key) or ():

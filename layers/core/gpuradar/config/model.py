@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from gpuradar.alerts.capacity_entry import MOST_ENTRIES, CapacityEntry
 from gpuradar.alerts.match import Words, known_gpu, one_of, words
 from gpuradar.alerts.rules import Digest, Duration, QuietAudience, Rule, default_rule
 from gpuradar.alerts.week import QuietHours
@@ -109,6 +110,7 @@ class Config(BaseModel):
         default_factory=lambda: (default_rule(),), max_length=MOST_RULES, validate_default=True
     )
     digests: tuple[Digest, ...] = Field(default=(), max_length=MOST_DIGESTS)
+    capacity: tuple[CapacityEntry, ...] = Field(default=(), max_length=MOST_ENTRIES)
     health: QuietAudience = QuietAudience()
     retention: Retention = Retention()
     watch: Switch = True

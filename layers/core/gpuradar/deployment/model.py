@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -55,4 +55,8 @@ class Deployment:
         return [with_bands(rule, bands, bands.edition) for rule in rules]
 
     def providers_on(self) -> list[str]:
-        return self.config.providers_on(self.secrets.names())
+        return self.config.providers_on(self.key_names())
+
+    def key_names(self) -> Container[str]:
+        """The providers' variables that are set, without their values."""
+        return self.secrets.names()

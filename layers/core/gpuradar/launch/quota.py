@@ -6,11 +6,11 @@ The rules are those of Google's page "Allocation quotas".
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 from gpuradar.launch.hardware import Hardware
-from gpuradar.offers.accelerators import read_table
+from gpuradar.providers.gcp.quotas import gpu_metrics as gpu_metrics
+from gpuradar.providers.gcp.quotas import in_market
 
 Usage = Mapping[str, tuple[float, float]]  # the limit and the usage, by metric
 
@@ -55,19 +55,9 @@ class Quota(NamedTuple):
         return {"machines": self.machines, "metrics": metrics}
 
 
-@cache
-def gpu_metrics() -> dict[str, str]:
-    return {row["accelerator"]: row["metric"] for row in read_table("quota_metrics.csv", "gpuradar.launch")}
-
-
 def in_region(usage: Usage, hardware: Hardware, *, spot: bool, public_ip: bool) -> Quota:
-    def in_market(metric: str) -> str:
-        # Spot machines draw on the standard quota until the project has been granted a preemptible one.
-        own = f"PREEMPTIBLE_{metric}"
-        return own if spot and usage.get(own, (0, 0))[0] else metric
-
-    gpu = in_market(gpu_metrics().get(hardware.gpu, ""))
-    needs = {gpu: hardware.gpus, in_market("CPUS"): _cpus(hardware), "INSTANCES": 1, "IN_USE_ADDRESSES": int(public_ip)}
+    gpu, cpu = (in_market(metric, usage, spot=spot) for metric in (gpu_metrics().get(hardware.gpu, ""), "CPUS"))
+    needs = {gpu: hardware.gpus, cpu: _cpus(hardware), "INSTANCES": 1, "IN_USE_ADDRESSES": int(public_ip)}
     return _quota(usage, needs, gpu)
 
 

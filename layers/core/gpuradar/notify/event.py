@@ -103,7 +103,7 @@ class EventHit(_EventPart):
 
 
 class EventSection(_EventPart):
-    """A part of a digest or a greeting, as plain text."""
+    """A part of a digest, a greeting or a capacity alert, as plain text."""
 
     heading: str
     lines: list[str]
@@ -123,7 +123,7 @@ class Event(_EventPart):
     text: str = Field(description="The body of a health or test message")
     hit_count: int = Field(description="More than the length of hits if the list was cut to fit")
     hits: list[EventHit] = Field(description="Best deal first")
-    sections: list[EventSection] = Field([], description="The body of a digest or a greeting")
+    sections: list[EventSection] = Field([], description="The body of a digest, a greeting or a capacity alert")
 
 
 def schema() -> dict[str, Any]:

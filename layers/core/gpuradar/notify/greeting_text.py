@@ -24,6 +24,7 @@ _WHEN = {
     "in_stock": "when one comes into stock",
     "sold_out": "when one sells out",
     "new_offer": "when a new one is offered",
+    "capacity": "when a `capacity` entry becomes obtainable",
 }
 _HOW_TO_CHANGE = (
     "1. gpuradar config init (writes gpuradar.yaml, with a rule for the best price on any cloud)",

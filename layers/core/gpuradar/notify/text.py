@@ -24,6 +24,7 @@ _WITHOUT_OFFERS = {
     "test": "Test message from gpuradar",
     "digest": "GPU price digest",
     "greeting": "gpuradar is watching",
+    "capacity": "Capacity is obtainable{where}",
 }
 _NEWS = {
     "price_drop": "price drop",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import datetime
 from typing import Protocol
 
@@ -33,6 +33,8 @@ class Stores(Protocol):
     def rules(self) -> list[Rule]: ...
 
     def providers_on(self) -> list[str]: ...
+
+    def key_names(self) -> Container[str]: ...
 
 
 class Connected(Stores, Protocol):

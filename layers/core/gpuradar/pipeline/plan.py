@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gpuradar.config.model import known_provider
 from gpuradar.errors import InputError
-from gpuradar.pipeline import backfill, closing, publish
+from gpuradar.pipeline import backfill, capacity, closing, publish
 from gpuradar.pipeline.diff.cursors import FAMILIES, rules_of
 from gpuradar.pipeline.due import is_due
 from gpuradar.pipeline.needs import Stores
@@ -20,7 +20,7 @@ from gpuradar.state.looks import read_looks
 @dataclass(frozen=True)
 class Task:
     provider: str
-    collect: bool  # False: only finish its diffs and deliveries
+    collect: bool  # False: only finish its diffs and deliveries, and ask about its capacity
     unfinished: bool  # it has diffs or deliveries to finish, whatever the collection finds
 
 
@@ -39,7 +39,7 @@ def plan(deployment: Stores, *, only_due: bool, providers: Sequence[str] | None 
         looks = read_looks(deployment.table)
         due = {name for name in due if looks.awaited(heads.get(name)) or is_due(deployment, heads.get(name), now)}
 
-    behind = unfinished(deployment, heads) | backfill.unfinished(deployment)
+    behind = unfinished(deployment, heads) | backfill.unfinished(deployment) | capacity.due(deployment, heads)
     tasks = [Task(name, name in due, name in behind) for name in PROVIDERS if name in due | behind]
     tasks.sort(key=lambda task: task.collect and PROVIDERS[task.provider].slow)
     return Plan(

@@ -11,7 +11,7 @@ from functools import partial
 from gpuradar.catalog import layout
 from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
-from gpuradar.pipeline import backfill, closing, damage, diff
+from gpuradar.pipeline import backfill, capacity, closing, damage, diff
 from gpuradar.pipeline.collect import Outcome, collect, record_crash
 from gpuradar.pipeline.diff.checks import rule_states
 from gpuradar.pipeline.lost_heads import require_heads
@@ -114,12 +114,14 @@ def _branch(deployment: Sending, run_id: str, only_due: bool, watcher: Watcher, 
     warnings: list[str] = []
     with _noting(errors, name):
         warnings = backfill.advance(deployment, name, Deadline(STEP_SECONDS))
+    turn = capacity.advance(deployment, name, Deadline(STEP_SECONDS), only_due=only_due or not task.collect)
+    alerts += turn.alerts
     for step in (diff.prices, diff.availability):
         with _noting(errors, name):
             alerts += step(deployment, name, Deadline(STEP_SECONDS))
     with _noting(errors, name):
         delivery = deliver(deployment, Deadline(STEP_SECONDS), name)
-    return Report(outcomes, alerts, delivery, None, errors, warnings)
+    return Report(outcomes, alerts, delivery, None, errors, [*warnings, *turn.warnings])
 
 
 @contextmanager

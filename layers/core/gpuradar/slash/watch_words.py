@@ -36,9 +36,14 @@ _BEST = _words(r"(?:best|lowest|cheapest(?=[ _-]price))(?:[ _-]prices?(?:[_-]dro
 _CROSSING = re.compile(r"(?<!\S)(?:price )?(?:drops?|falls?) (?=under\b|below\b|<)", re.IGNORECASE)
 _SHARE = _words(r"(\d+(?:[.,]\d+)?) ?%")
 _NEW = _words(r"new(?: offers?)?")
+_CAPACITY = _words(r"capacity(?:[ -]blocks?)?|placement scores?|quotas?")
 
 
 def rule_for(market: Market, command: Command, words: str) -> WatchRule:
+    if _CAPACITY.search(words):
+        raise InputError(
+            "Capacity is asked of the cloud account, so it takes a `capacity` entry and rule in gpuradar.yaml."
+        )
     words, best = _BEST.subn("", joined_rate_limits(words))
     words = _CROSSING.sub("", words)  # "drops below 2" names a level, not a fall
     shares = _SHARE.findall(words)

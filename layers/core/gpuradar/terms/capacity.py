@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
+from gpuradar.offers.offer import Offer
+
 CLOUDS = ("aws", "azure", "gcp")
 
 
@@ -20,11 +22,12 @@ class Score(NamedTuple):
     text: str  # in the cloud's own terms: 9/10, High, 0.8
     read_at: datetime
     zone: str = ""
+    variant: str = ""
 
     @property
     def subject(self) -> tuple[object, ...]:
         """What it is about. A later fact with the same subject replaces it."""
-        return "score", self.provider, self.instance_name, self.region, self.machines
+        return "score", *place_of(self), self.machines
 
 
 class Block(NamedTuple):
@@ -39,10 +42,11 @@ class Block(NamedTuple):
     total: Decimal | None  # USD for all of it; None where the price is in the terms
     read_at: datetime
     zone: str = ""
+    variant: str = ""
 
     @property
     def subject(self) -> tuple[object, ...]:
-        return "block", self.provider, self.instance_name, self.region, self.machines, self.zone, self.start, self.end
+        return "block", *place_of(self), self.machines, self.zone, self.start, self.end
 
     @property
     def hours(self) -> Decimal:
@@ -60,10 +64,56 @@ class Quota(NamedTuple):
     machines: int
     text: str  # in the cloud's own terms: 96 vCPUs of P instances
     read_at: datetime
+    variant: str = ""
 
     @property
     def subject(self) -> tuple[object, ...]:
-        return "quota", self.provider, self.instance_name, self.region, self.spot
+        return "quota", *place_of(self), self.spot
 
 
-Fact = Score | Block | Quota
+class BlockQuota(NamedTuple):
+    """How many of a machine the account may hold in blocks, which have a quota of their own."""
+
+    provider: str
+    instance_name: str
+    region: str
+    machines: int
+    text: str
+    read_at: datetime
+    variant: str = ""
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        return "block quota", *place_of(self)
+
+
+class NoBlock(NamedTuple):
+    """The answer that no block is for sale. With neither this nor a Block, that is unknown."""
+
+    provider: str
+    instance_name: str
+    region: str
+    text: str  # why
+    read_at: datetime
+    variant: str = ""
+
+
+class Offered(NamedTuple):
+    """Whether the cloud offers the machine to this account in the region at all."""
+
+    provider: str
+    instance_name: str
+    region: str
+    offered: bool
+    text: str
+    read_at: datetime
+    variant: str = ""
+
+
+Fact = Score | Block | Quota  # what bears on any job
+Finding = Fact | BlockQuota | NoBlock | Offered
+
+
+def place_of(one: Finding | Offer) -> tuple[str, str, str, str]:
+    """The machine and the region."""
+    return one.provider, one.instance_name, one.region, one.variant

@@ -215,6 +215,8 @@ def _as_one(deployment: Sending, batch: list[tuple[Message, Alert]], current: ba
         return first
     if first.kind in REPORTS:
         return reports.newest(alerts, now)
+    if any(alert.kind == "capacity" for alert in alerts):
+        return reports.capacity(alerts, now)
     if not first.hits:
         return first
     rule = next((rule for rule in deployment.rules() if rule.name == first.rule), None)

@@ -1,4 +1,4 @@
-"""Turns digests, a greeting or health alerts that waited into one message."""
+"""Turns digests, a greeting, capacity alerts or health alerts that waited into one message."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -21,6 +21,18 @@ def newest(alerts: Sequence[Alert], now: datetime) -> Alert:
     if earlier:
         lines.append(f"It replaces {wording.counted(len(earlier), 'earlier digest')} that could not be delivered.")
     return last.model_copy(update={"text": " ".join(filter(None, lines))})
+
+
+def capacity(alerts: Sequence[Alert], now: datetime) -> Alert:
+    """One rule's capacity alerts, with the newest word on each entry, way and cloud first."""
+    told: dict[str, Section] = {}
+    for alert in reversed(alerts):
+        for section in alert.sections:
+            heading = f"{section.heading}, {wording.moment(alert.seen_at)}"
+            told.setdefault(section.heading, Section(heading=heading, lines=section.lines))
+    waited = f"This waited up to {wording.span(now - alerts[0].seen_at)}: `gpuradar status` shows how it stands now."
+    last = next(alert for alert in reversed(alerts) if alert.kind == "capacity")
+    return last.model_copy(update={"text": waited, "sections": tuple(told.values())})
 
 
 def health(deployment: Stores, alerts: Sequence[Alert], destination: str) -> Alert | None:

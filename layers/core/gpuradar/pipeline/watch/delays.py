@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from gpuradar.alerts.rules import STOCK_KINDS, Rule
 from gpuradar.catalog.files import read_file
+from gpuradar.config.capacity import clouds_of
 from gpuradar.errors import GpuradarError
 from gpuradar.offers.offer import Offer
 from gpuradar.pipeline.collect.health import name_regions
@@ -39,7 +40,9 @@ def delays(deployment: Connected, rules: list[Rule]) -> dict[str, dict[str, Dela
             is_blind = rule.when in STOCK_KINDS and not PROVIDERS[name].has_stock(keys)
             needs_offers = rule.when != "new_offer" and "cpu" not in rule.kinds
             is_idle = needs_offers and offers is not None and not any(map(rule.watches, offers))
-            if rule.covers(name) and not is_blind and not is_idle:
+            if rule.when == "capacity":
+                found[rule.name] |= _by_entries(deployment, rule, name, offers)
+            elif rule.covers(name) and not is_blind and not is_idle:
                 pace = scope.interval(rule, name, deployment.config, keys)
                 found[rule.name][name] = _delay(deployment, looks, head, rule, pace, offers)
     return found
@@ -56,6 +59,16 @@ def stopped(deployment: Connected) -> str | None:
     if age > MISSED_TICKS * timedelta(minutes=looks.tick_minutes or 1):
         return f"The stack's schedule last ran {span(age)} ago: see its Schedule parameter, and the log."
     return None
+
+
+def _by_entries(deployment: Connected, rule: Rule, name: str, offers: list[Offer] | None) -> dict[str, Delay]:
+    """A capacity rule's delay on one cloud, if an entry of its own is asked there."""
+    config = deployment.config
+    entries = (entry for entry in config.capacity if rule.follows(entry.name) and entry.covers(name))
+    turns = [entry.every for entry in entries if offers is None or entry.questions(offers)]
+    if not turns or name not in clouds_of(rule, config, deployment.secrets.names()):
+        return {}
+    return {name: Delay(int(max(turns).total_seconds()), False, "at its entries' turn")}
 
 
 def _delay(

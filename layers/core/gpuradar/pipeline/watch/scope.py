@@ -19,7 +19,7 @@ BEST_PRICE_STOCK_MINUTES = 5  # the best price falls when a cheap offer comes in
 def interval(rule: Rule, provider: str, config: Config, keys: Container[str]) -> timedelta | None:
     """How often the provider is looked at for this rule. None if its news has to wait for a collection."""
     glance, chosen = PROVIDERS[provider].glance, config.provider(provider).watch
-    if not glance or not config.watch or chosen is False or not rule.covers(provider):
+    if not glance or not config.watch or chosen is False or not rule.covers(provider) or rule.when == "capacity":
         return None
     if rule.when == "new_offer" and glance.listed_only:
         return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,13 +16,25 @@ from gpuradar.providers.http import Http
 if TYPE_CHECKING:
     import boto3
 
-Service = Literal["ec2", "pricing"]
+Service = Literal["ec2", "pricing", "service-quotas"]
 
 ATTEMPTS = 3
-_HOSTS = {"ec2": "ec2", "pricing": "api.pricing"}
+_HOSTS = {"ec2": "ec2", "pricing": "api.pricing", "service-quotas": "servicequotas"}
 
 
-class AuthFailureError(ProviderError):
+class RefusalError(ProviderError):
+    """AWS answered with an error code."""
+
+    def __init__(self, call: str, code: str) -> None:
+        super().__init__(f"{call} answered {code}")
+        self.call, self.code = call, code
+
+
+class NoCredentialsError(ProviderError):
+    """boto3 found none."""
+
+
+class AuthFailureError(RefusalError):
     """The credentials are wrong, or the account has not opted into the region: EC2 answers both alike."""
 
 
@@ -39,18 +51,28 @@ class Signed:
 
     def items(self, service: Service, region: str, operation: str, key: str, **arguments: Any) -> Iterator[Any]:
         """The items under `key` of every page."""
+        with self._calling(service, region, operation) as client:
+            for page in client.get_paginator(operation).paginate(**arguments):
+                yield from page.get(key, [])
+
+    def call(self, service: Service, region: str, operation: str, **arguments: Any) -> Any:
+        """The reply to one request."""
+        with self._calling(service, region, operation) as client:
+            return getattr(client, operation)(**arguments)
+
+    @contextmanager
+    def _calling(self, service: Service, region: str, operation: str) -> Iterator[Any]:
         from botocore import exceptions, parsers
 
-        call = f"{service}:{operation.title().replace('_', '')}"
+        call = f"{service.replace('-', '')}:{operation.title().replace('_', '').replace('Aws', 'AWS')}"
         try:
             with self._opened(service, region) as client:
-                for page in client.get_paginator(operation).paginate(**arguments):
-                    yield from page.get(key, [])
+                yield client
         except exceptions.ClientError as error:
             # Only the code: the message may name the account and the role.
             code = error.response.get("Error", {}).get("Code") or "an error"
-            kind = AuthFailureError if code in ("AuthFailure", "OptInRequired") else ProviderError
-            raise kind(f"{call} answered {code}") from None
+            kind = AuthFailureError if code in ("AuthFailure", "OptInRequired") else RefusalError
+            raise kind(call, code) from None
         except exceptions.ConnectionError:
             raise UnreachableError(f"cannot connect for {call}") from None
         except (exceptions.BotoCoreError, parsers.ResponseParserError, ValueError, RuntimeError) as error:
@@ -68,9 +90,8 @@ class Signed:
                 self._kept[service, region] = self._client(service, region)
             return nullcontext(self._kept[service, region])
 
-    def _client(self, service: Service, region: str) -> Any:
+    def require_credentials(self) -> boto3.Session:
         import boto3
-        from botocore.config import Config
 
         with self._creating:
             if self._session is None:
@@ -80,19 +101,28 @@ class Signed:
                 # Once, because a search that finds none waits for the instance metadata service each time.
                 self._has_credentials = self._session.get_credentials() is not None
             if not self._has_credentials:
-                raise ProviderError("`zones` needs AWS credentials, and none were found")
+                raise NoCredentialsError("`zones` needs AWS credentials, and none were found")
+            return self._session
+
+    def _client(self, service: Service, region: str) -> Any:
+        from botocore.config import Config
+
+        with self._creating:
+            session = self.require_credentials()
             config = Config(
                 connect_timeout=self._within_deadline(self._http.limits.connect_timeout),
                 read_timeout=self._within_deadline(self._http.limits.read_timeout),
                 retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
             )
-            client = self._session.client(service, region, endpoint_url=self._endpoint(service, region), config=config)
+            client = session.client(service, region, endpoint_url=self._endpoint(service, region), config=config)
         client.meta.events.register("before-send", self._before_send)
         return client
 
     def _endpoint(self, service: Service, region: str) -> str | None:
         """The service's address under GPURADAR_ENDPOINT. None leaves it to boto3, which reads its own variables."""
-        own = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get(f"AWS_ENDPOINT_URL_{service.upper()}")
+        own = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get(
+            f"AWS_ENDPOINT_URL_{service.upper().replace('-', '_')}"
+        )
         if own or not self._http.endpoint:
             return None
         return route(f"https://{_HOSTS[service]}.{region}.amazonaws.com", self._http.endpoint)

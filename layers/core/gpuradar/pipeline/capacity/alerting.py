@@ -1,0 +1,132 @@
+"""Shows a turn's answers to the capacity rules. Each alert is queued in one transaction with its rule's state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from gpuradar.alerts.alert import Alert
+from gpuradar.alerts.capacity_entry import CapacityEntry
+from gpuradar.alerts.detectors.capacity import Chance, News, detect
+from gpuradar.alerts.match import Match
+from gpuradar.alerts.rules import Rule
+from gpuradar.catalog import layout
+from gpuradar.catalog.side.reader import SideFiles
+from gpuradar.catalog.source import Source
+from gpuradar.notify import capacity_text
+from gpuradar.offers.offer import Offer
+from gpuradar.pipeline.capacity.turns import entries_of
+from gpuradar.pipeline.needs import Stores
+from gpuradar.providers.inquiry import short_digest
+from gpuradar.state.capacity import Asking, RuleState
+from gpuradar.state.heads import Head
+from gpuradar.terms.capacity import Block, NoBlock, Score, place_of
+from gpuradar.terms.outlook import Outlook, Way
+
+FRESH = timedelta(minutes=20)  # an older answer was kept for want of a new one, so it is no news
+WAYS: tuple[Way, ...] = ("block", "spot")
+
+
+def fire(
+    deployment: Stores, head: Head, found: Mapping[str, list[Outlook]], state: Asking, save: Callable[..., None]
+) -> int:
+    """The number of alerts queued. `found` has the entries that were asked, and `save` commits `state` with more."""
+    provider, now, queued = head.provider, deployment.clock(), 0
+    rules = [rule for rule in deployment.config.rules if rule.when == "capacity" and rule.covers(provider)]
+    state.rules, prices = _adopted(state.rules, rules), _Prices(deployment, head)
+    for rule in rules:
+        before, after, news = state.rules[rule.name].seen, {}, []
+        followed = (entry for entry in entries_of(deployment.config, provider) if rule.follows(entry.name))
+        for entry, way in ((entry, way) for entry in followed for way in WAYS):
+            seen = before.get(key := f"{entry.fingerprint} {way}")
+            if entry.name in found:
+                places, chances = _judged(rule, entry, way, found[entry.name], prices, now)
+                seen, fires = detect(rule, seen, places, now)
+                news += [News(entry.name, way, chances, key not in before)] if fires else []
+            if seen and (entry.name in found or key not in after):
+                after[key] = seen
+        state.rules[rule.name].seen = after
+        if news:
+            save(*deployment.outbox.prepare(_alert(rule, provider, news, now), rule.to, now))
+            queued += 1
+    return queued
+
+
+class _Prices:
+    """What the user would pay for an hour of one machine."""
+
+    def __init__(self, deployment: Stores, head: Head) -> None:
+        assert head.entry
+        self._discounts = deployment.config.your_discounts
+        self._side = SideFiles(Source(deployment.blobs, cached=False), {head.provider: head.entry})
+
+    def spot(self, outlook: Outlook) -> Decimal:
+        """In the scored zone, or else in the region's cheapest."""
+        offers, zone = [offer for offer in outlook.question.offers if offer.spot], outlook.score and outlook.score.zone
+        return self._discounts.price(next((offer for offer in offers if offer.zone == zone), offers[0]))
+
+    def block(self, offer: Offer, block: Block) -> Decimal | None:
+        terms = () if block.total else self._side.terms_of(offer._replace(spot=False))
+        listed = block.total / block.machines / block.hours if block.total else None
+        listed = listed or min((term.hourly for term in terms if term.purchase == "capacity-block"), default=None)
+        return listed and listed * (1 - self._discounts.share(offer, "capacity-block"))
+
+
+def _adopted(states: Mapping[str, RuleState], rules: Sequence[Rule]) -> dict[str, RuleState]:
+    """Each rule's state. A renamed rule has its old one."""
+    names = {rule.name for rule in rules}
+    left = {state.fingerprint: state for name, state in states.items() if name not in names}
+    own = {rule.name: states.get(rule.name) or left.pop(rule.fingerprint, None) for rule in rules}
+    return {r.name: RuleState(fingerprint=r.fingerprint, seen=old.seen if (old := own[r.name]) else {}) for r in rules}
+
+
+def _judged(
+    rule: Rule, entry: CapacityEntry, way: Way, found: list[Outlook], prices: _Prices, now: datetime
+) -> tuple[dict[str, bool | None], list[Chance]]:
+    """Whether the entry is obtainable in each place, and the chances: within quota first, and then the cheapest."""
+    places, chances = {}, []
+    for question, findings in (outlook for outlook in found if way in outlook.question.ways):
+        fresh = [f for f in findings if not isinstance(f, Score | Block | NoBlock) or abs(now - f.read_at) < FRESH]
+        outlook = Outlook(question, fresh)
+        if known := outlook.obtainable(way):
+            here = [one for one in _chances(outlook, way, prices) if _fits(one, entry.match) and _fits(one, rule.match)]
+            known = bool(here)
+            chances += here
+        places[short_digest(place_of(question.offer))] = known
+    chances.sort(key=lambda one: (one.outlook.within_quota(way) is False, one.hourly is None, _unit_price(one)))
+    return places, chances
+
+
+def _chances(outlook: Outlook, way: Way, prices: _Prices) -> Iterator[Chance]:
+    if way == "spot":
+        yield Chance(outlook, None, prices.spot(outlook))
+    else:
+        yield from (Chance(outlook, block, prices.block(outlook.question.offer, block)) for block in outlook.blocks)
+
+
+def _unit_price(chance: Chance) -> Decimal:
+    hourly = chance.hourly or Decimal()
+    return chance.outlook.question.offer.per_gpu(hourly) or hourly
+
+
+def _fits(chance: Chance, match: Match) -> bool:
+    """Whether it passes as an offer at its own price. A block of unknown price is held to the machine's highest."""
+    offers = chance.outlook.question.offers
+    price, test = chance.hourly or offers[-1].price, match.filter(without={"availability"})
+    return any(test(offer._replace(spot=chance.block is None, price=price)) for offer in offers)
+
+
+def _alert(rule: Rule, provider: str, news: list[News], now: datetime) -> Alert:
+    return Alert(
+        id=layout.new_version(now),
+        kind="capacity",
+        rule=rule.name,
+        provider=provider,
+        seen_at=now,
+        already=all(one.already for one in news),
+        title=capacity_text.title(news),
+        sections=capacity_text.sections(news),
+        mention=rule.mention,
+        channel=rule.channel,
+    )
