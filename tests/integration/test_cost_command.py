@@ -15,7 +15,7 @@ from gpuradar.catalog.series.reader import Series
 from gpuradar.clock import utcnow
 from gpuradar.offers.interruption import Interruption
 from gpuradar.providers.registry import PROVIDERS
-from gpuradar.terms.capacity import Block, Quota, Score
+from gpuradar.terms.capacity import Block, BlockQuota, NoBlock, Offered, Quota, Score
 from gpuradar.terms.term import Term
 from tests.support.offers import gpu
 from tests.support.published import Store, serve
@@ -116,7 +116,7 @@ def test_it_says_what_it_does_not_know(gpuradar, store):
         "No savings-plan price is known for these machines on AWS",
         "The prices of AWS are up to 20d old",
         "No stock signal from AWS:",
-        "Sold out: 1 option on Verda",
+        "not offered to you: 1 option on Verda",
         "do not compare across clouds: AWS's are 20d old",
         "Not in this catalog: Azure,",
     ):
@@ -163,6 +163,23 @@ def test_scores_blocks_and_quota_go_with_their_options(gpuradar, capacity, now):
     assert [(o["region"], o["total"], o["break_even"]) for o in later["options"]] == [("us-east-2", 4700, None)]
     assert by_purchase(gpuradar(*job, "spot", "--json")).keys() == {"spot"}
     assert by_purchase(gpuradar(*job, "in-stock", "--json")).keys() == {"capacity-block"}
+
+
+def test_the_accounts_refusals_and_block_quota_are_shown(gpuradar, store, now):
+    start, job = now + timedelta(1), ("cost", "16xH100", "aws", "--for", "1d")
+    block = Block(*P5, 2, start, start + timedelta(1), D(2292), now)
+    write_entries(store.blobs, "aws", {"a": [block, BlockQuota(*P5, 0, "0 vCPUs", now)]})
+    result = gpuradar(*job, "--json")
+    assert [by_purchase(result)[way]["quota_machines"] for way in ("capacity-block", "on-demand")] == [0, None]
+    assert "allows 0 of the 2 block p5.48xlarge" in result.err
+
+    earlier = Offered(*P5, True, "in a zone", now - timedelta(1))
+    refusals = [NoBlock(*P5, "none for sale", now), Offered(*P5, False, "in no zone", now)]
+    write_entries(store.blobs, "aws", {"a": refusals, "b": [earlier]})
+    assert {option["availability"] for option in by_purchase(gpuradar(*job, "--json")).values()} == {"unavailable"}
+    result = gpuradar(*job)
+    assert "not offered to you" in result.out
+    assert "no block of p5.48xlarge in us-east-1 (none for sale)" in result.err
 
 
 def test_a_machine_that_is_not_sold_on_demand_still_has_its_terms(gpuradar, store, now):

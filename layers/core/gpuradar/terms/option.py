@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gpuradar.clock import stamp
 from gpuradar.offers.offer import Availability, Offer
-from gpuradar.terms.capacity import Block, Quota, Score
+from gpuradar.terms.capacity import Block, BlockQuota, Quota, Score
 from gpuradar.terms.job import cents
 from gpuradar.terms.term import MONTH_HOURS, YEAR_HOURS, Purchase, Term
 
@@ -40,7 +40,8 @@ class Option(NamedTuple):
     break_even: Decimal | None = None  # the share of `hours` above which it beats on-demand; None if it never does
     block: Block | None = None
     score: Score | None = None
-    quota: Quota | None = None
+    quota: Quota | BlockQuota | None = None
+    is_withheld: bool = False  # the cloud does not offer the machine to this account there
     interruption: str | None = None  # the cloud's own band
     price_range: PriceRange | None = None
     as_of: datetime | None = None  # when its price was read
@@ -116,6 +117,8 @@ class Option(NamedTuple):
     @property
     def availability(self) -> Availability:
         """As an offer's. A block that is for sale is available, and on-demand stock says nothing of a queue's."""
+        if self.is_withheld:
+            return "unavailable"
         if self.purchase in ("capacity-block", "flex-start"):
             return "available" if self.block else "unknown"
         return self.offer.availability

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
-from gpuradar.catalog.capacity import read_facts
 from gpuradar.catalog.cost import gaps
+from gpuradar.catalog.cost.account import Account
 from gpuradar.catalog.cost.text import assumptions
 from gpuradar.catalog.series.updates import PRICE_BOUNDS
 from gpuradar.clock import stamp, utcnow
@@ -20,7 +19,7 @@ from gpuradar.offers import words
 from gpuradar.offers.filters import ON_PLACE, Filter, Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.registry import PROVIDERS
-from gpuradar.terms.capacity import Block, Fact, Quota, Score
+from gpuradar.terms.capacity import Block, place_of
 from gpuradar.terms.discounts import Discounts
 from gpuradar.terms.job import DAY_HOURS, Job, machines_for
 from gpuradar.terms.option import Option
@@ -97,10 +96,7 @@ class Gathering:
 
     def __init__(self, catalog: Catalog, source: Source, job: Job, discounts: Discounts, now: datetime) -> None:
         self._catalog, self._job, self._discounts, self._now = catalog, job, discounts, now
-        self._facts: dict[tuple[str, str, str], list[Fact]] = defaultdict(list)
-        for fact in read_facts(source):
-            if catalog.as_of is None or fact.read_at <= catalog.as_of:
-                self._facts[_machine(fact)].append(fact)
+        self._account = Account(source, catalog.as_of)
         self._unfit: list[tuple[Term, str]] = []
         self._misfits: list[tuple[Block, str]] = []
 
@@ -111,15 +107,16 @@ class Gathering:
         listed = self._select(given) if spot else self._with_stand_ins(given)
         offers = [offer for offer in listed if machines_for(self._job, offer.gpu_count)]
         blocks = [] if spot else list(self._in_blocks(offers, given))
-        booked = {_machine(option) for option in blocks}
+        booked = {place_of(option.offer) for option in blocks}
         priced = (option for offer in offers for option in self._options(offer))
-        found = [*blocks, *(o for o in priced if o.purchase != "capacity-block" or _machine(o) not in booked)]
+        found = [*blocks, *(o for o in priced if o.purchase != "capacity-block" or place_of(o.offer) not in booked)]
 
         within, ways = Filter(**own), set(ways)
         options = sorted((o for o in found if o.purchase in ways and within(_as_bought(o))), key=lowest_total)
         notes = [
             *([] if options else gaps.none_left(listed, found, own, ways)),
             *gaps.left_out(self._unfit, self._misfits if "capacity-block" in ways else [], ways),
+            *gaps.no_blocks(self._account.refusals(offers) if "capacity-block" in ways and not spot else []),
             *gaps.unknown(self._catalog, offers, options, ways, self._now),
             *gaps.not_collected(self._catalog, Filter(**given)),
         ]
@@ -132,8 +129,8 @@ class Gathering:
     def _with_stand_ins(self, filters: Mapping[str, Any]) -> list[Offer]:
         """The offers, and one with no price for each machine that has terms and is not sold on demand."""
         found = self._select({**filters, "spot": None})
-        sold = {(_machine(offer), offer.variant) for offer in found if not offer.spot}
-        others = (_unpriced(offer) for offer in found if (_machine(offer), offer.variant) not in sold)
+        sold = {place_of(offer) for offer in found if not offer.spot}
+        others = (_unpriced(offer) for offer in found if place_of(offer) not in sold)
         wanted = Filter(spot=filters.get("spot")).select(found)
         return wanted + [offer for offer in others if self._catalog.side.terms_of(offer)]
 
@@ -141,37 +138,35 @@ class Gathering:
         return Pricing(self._job, offer, self._catalog.side.terms_of(offer), self._discounts)
 
     def _options(self, offer: Offer) -> Iterator[Option]:
-        side, facts = self._catalog.side, self._facts.get(_machine(offer), [])
-        pricing, band, checked_at = self._pricing(offer), side.interruption_of(offer), self._catalog.checked_at(offer)
+        side, pricing, checked_at = self._catalog.side, self._pricing(offer), self._catalog.checked_at(offer)
+        band = side.interruption_of(offer)
         self._unfit += pricing.unfit(self._now)
-        quota = next((fact for fact in facts if isinstance(fact, Quota) and fact.spot == offer.spot), None)
         for option in pricing.options(self._now):
-            yield option._replace(
-                as_of=side.date_of(option.under) if option.under and option.purchase != "on-demand" else checked_at,
-                interruption=band.band if band else None,
-                score=_score(facts, option) if offer.spot else None,
-                quota=None if option.purchase in ("capacity-block", "flex-start") else quota,  # they have their own
-            )
+            as_of = side.date_of(option.under) if option.under and option.purchase != "on-demand" else checked_at
+            yield self._account.added_to(option._replace(as_of=as_of, interruption=band.band if band else None))
 
     def _in_blocks(self, offers: list[Offer], filters: Mapping[str, Any]) -> Iterator[Option]:
-        blocks = [fact for facts in self._facts.values() for fact in facts if isinstance(fact, Block)]
-        if not blocks:
+        if not (blocks := self._account.blocks):
             return
-        on_demand = {_machine(offer): offer for offer in offers if not offer.spot}
+        on_demand = {place_of(offer): offer for offer in offers if not offer.spot}
         # Some machines are sold in a region only as blocks. Then any other offer tells what hardware they have.
         anywhere = self._select({name: value for name, value in filters.items() if name not in (*_PLACE, "spot")})
-        types = {_machine(offer)[:2]: offer for offer in anywhere if machines_for(self._job, offer.gpu_count)}
+        types = {
+            (offer.provider, offer.instance_name, offer.variant): offer
+            for offer in anywhere
+            if machines_for(self._job, offer.gpu_count)
+        }
         is_there = Filter(**{name: value for name, value in filters.items() if name in _PLACE})
         for block in blocks:
-            if like := types.get(_machine(block)[:2]):
+            if like := types.get((block.provider, block.instance_name, block.variant)):
                 unlisted = _unpriced(like._replace(region=block.region))
-                offer = on_demand.get(_machine(block), unlisted)._replace(zone=block.zone)
+                offer = on_demand.get(place_of(block), unlisted)._replace(zone=block.zone)
                 if not is_there(offer):
                     continue
                 if why := (pricing := self._pricing(offer)).misfit(block, self._now):
                     self._misfits.append((block, why))
                 else:
-                    yield pricing.in_block(block)
+                    yield self._account.added_to(pricing.in_block(block))
 
 
 def _as_lists(given: Mapping[str, Any], like: Mapping[str, Any]) -> Any:
@@ -180,20 +175,9 @@ def _as_lists(given: Mapping[str, Any], like: Mapping[str, Any]) -> Any:
     return {**given, **{name: [given[name]] if isinstance(given[name], str) else list(given[name]) for name in names}}
 
 
-def _machine(thing: Offer | Option | Fact) -> tuple[str, str, str]:
-    return thing.provider, thing.instance_name, thing.region
-
-
 def _unpriced(offer: Offer) -> Offer:
     return offer._replace(spot=False, price=Decimal(0), availability="unknown")
 
 
 def _as_bought(option: Option) -> Offer:
     return option.offer._replace(price=option.hourly, availability=option.availability)
-
-
-def _score(facts: list[Fact], option: Option) -> Score | None:
-    """The score for the nearest number of machines that is enough, or else for the most."""
-    zone = option.offer.zone
-    scores = (fact for fact in facts if isinstance(fact, Score) and (not zone or fact.zone in ("", zone)))
-    return min(scores, key=lambda s: (s.machines < option.machines, abs(s.machines - option.machines)), default=None)

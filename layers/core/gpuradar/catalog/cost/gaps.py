@@ -13,7 +13,7 @@ from gpuradar.catalog.layout import INTERRUPTIONS, TERMS
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.registry import PROVIDERS, provider_title
-from gpuradar.terms.capacity import CLOUDS, Block
+from gpuradar.terms.capacity import CLOUDS, Block, NoBlock, Quota
 from gpuradar.terms.option import Option, length
 from gpuradar.terms.term import Term
 
@@ -59,6 +59,12 @@ def left_out(
         yield f"The job does not fit another {wording.counted(len(misfits) - NAMED, 'block')}."
 
 
+def no_blocks(refusals: Sequence[NoBlock]) -> Iterator[str]:
+    places = [f"{one.instance_name} in {one.region} ({one.text})" for one in refusals]
+    if places:
+        yield f"Your `capacity` entries found no block of {wording.first_few(list(map(wording.name, places)), NAMED)}."
+
+
 def unknown(
     catalog: Catalog, offers: Sequence[Offer], options: Sequence[Option], ways: Collection[str], now: datetime
 ) -> Iterator[str]:
@@ -101,14 +107,15 @@ def _stock(options: Sequence[Option], now: datetime) -> Iterator[str]:
         advice = " A `capacity` entry in the configuration asks for scores, blocks and quota." if can_ask else ""
         yield f"No stock signal from {_titles(silent)}: a price does not mean that the machines can be had.{advice}"
     if gone := Counter(option.provider for option in options if option.availability == "unavailable"):
-        yield f"Sold out: {wording.counted(gone.total(), 'option')} on {_titles(sorted(gone))}."
+        yield f"Sold out, or not offered to you: {wording.counted(gone.total(), 'option')} on {_titles(sorted(gone))}."
     if any(o.availability == "available" and o.machines > 1 and not o.block for o in options):
         yield "In stock means that one machine is: these clouds do not say how many they have."
     if hosts := sorted({o.provider for o in options if o.provider in MARKETPLACES and o.machines > 1}):
         yield f"A price on {_titles(hosts)} is one host's, so further machines may cost more."
     short = {o.quota: o.machines for o in options if o.quota and o.is_over_quota}
     for quota, machines in list(short.items())[:NAMED]:
-        what = f"{'spot' if quota.spot else 'on-demand'} {wording.name(quota.instance_name)}"
+        market = "block" if not isinstance(quota, Quota) else "spot" if quota.spot else "on-demand"
+        what = f"{market} {wording.name(quota.instance_name)}"
         where, has = f"{provider_title(quota.provider)} {wording.name(quota.region)}", wording.name(quota.text)
         yield f"Your quota in {where} allows {quota.machines} of the {machines} {what} that the job needs ({has})."
     if len(short) > NAMED:

@@ -44,6 +44,8 @@ def wins(option: Option) -> str:
 
 def stock(option: Option) -> str:
     """What is known of getting the machines, or nothing."""
+    if option.is_withheld:
+        return "not offered to you"
     parts = [f"starts {wording.moment(option.block.start)}" if option.block else wording.STOCK.get(option.availability)]
     if score := option.score:
         asked = "" if score.machines == option.machines else f" for {score.machines}"
