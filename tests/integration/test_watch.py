@@ -126,7 +126,7 @@ def test_a_price_that_more_than_doubles_gets_both_its_readings_from_the_watch(aw
     fall(script, 25)
     stack.wait(130)
     assert [f"{c.now:%H:%M}" for c in script.contexts["aws"][1:]] == ["00:05", "00:13", "02:00"]
-    assert [alert.kind for _, alert in stack.told] == ["price_rise"]
+    assert [(f"{time:%H:%M}", alert.kind) for time, alert in stack.told] == [("00:15", "price_rise")]
 
 
 @pytest.mark.parametrize("wild", [1, 100])

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 MOST_STEPS = 12
 MOST_ROWS = 600_000  # in those steps' files together; only rules on CPU machines come near it
 COLLECTING = timedelta(minutes=5)  # from when a provider is due until it has been read
+FOR_NEWS = (timedelta(minutes=10), timedelta(minutes=20), timedelta(minutes=40))  # the watch reads again sooner
 
 Kinds = tuple[str, ...]
 
@@ -115,8 +116,8 @@ class Timeline:
         read = self.head.regions.get(offer.region, self.head).last_success
         if version == self.version and read and read > after:
             return after
-        expected = after + every + COLLECTING
-        return expected if expected > now else now + every
+        expected = (after + wait for wait in sorted((*FOR_NEWS, every + COLLECTING)) if wait <= every + COLLECTING)
+        return next((time for time in expected if time > now), now + every)
 
     def _log(self, after: str | None, limit: int) -> list[Logged]:
         found = read_log(self._table, self.head.provider, after, limit)
