@@ -26,6 +26,7 @@ SERVICES = {
     "pricing",
     "s3",
     "secretsmanager",
+    "service-quotas",
     "sns",
     "ssm",
     "stepfunctions",

@@ -379,10 +379,10 @@ def test_the_role_refuses_no_capacity_call(deployed):
     execution = deployed.run()
     assert [line for line in deployed.log(execution) if line["level"] == "ERROR"] == []
     [entry] = deployed.gpuradar("status", *STACK)["capacity"]
-    print(entry)
     assert entry["clouds"]["aws"]["asked_at"]
-    assert P4D in {place["instance_name"] for place in entry["places"]}
-    assert not re.search("Unauthorized|AccessDenied", str(entry["clouds"]["aws"]["warnings"]))
+    [p4d] = (place for place in entry["places"] if place["instance_name"] == P4D)
+    assert p4d["obtainable"]["block"] is False  # by DescribeInstanceTypes, the one call that the emulator has
+    assert not re.search("Unauthorized|AccessDenied|UnknownService|unexpected", str(entry["clouds"]["aws"]["warnings"]))
 
 
 def test_the_roles_are_enforced(deployed):

@@ -3,9 +3,12 @@
 import os
 import subprocess
 import sys
+from runpy import run_path
+from typing import get_args
 
 import pytest
 
+from gpuradar.providers.aws.signed import Service
 from tests.support.template import ROOT
 
 # Splits at spaces outside double quotes and runs the result, which is all that a recipe may ask of cmd.exe.
@@ -37,3 +40,8 @@ def test_a_layer_is_one_python_call_on_windows(folder, target, layer):
     windows = ("OS=Windows_NT", rf"MAKEFILE_LIST=C:\My Code\radar\layers\{folder}\Makefile", r"ARTIFACTS_DIR=C:\o ut")
     recipe = make(f"layers/{folder}", "--dry-run", f"build-{target}", *windows)
     assert recipe == f'python "C:/My Code/radar/scripts/build_layer.py" {layer} "C:\\o ut"\n'
+
+
+def test_the_layer_keeps_the_model_of_every_service_that_a_collector_calls(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    assert set(get_args(Service)) <= run_path(str(ROOT / "scripts/build_layer.py"))["SERVICES"]
