@@ -6,12 +6,14 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.catalog.capacity import key_of, read_facts
+from gpuradar.catalog.capacity import key_of, read_entries
+from gpuradar.catalog.side.reader import SideFiles
 from gpuradar.catalog.source import Source
 from gpuradar.cli.run import exit_code
 from gpuradar.clock import Deadline
 from gpuradar.notify import event
 from gpuradar.notify.text import plain
+from gpuradar.offers.interruption import Interruption
 from gpuradar.pipeline import capacity
 from gpuradar.pipeline.notify import deliver
 from gpuradar.pipeline.plan import plan
@@ -22,6 +24,7 @@ from gpuradar.state.capacity import CAPACITY
 from gpuradar.store.errors import StoreError
 from gpuradar.store.table import Put
 from gpuradar.terms.capacity import Block, BlockQuota, NoBlock, Quota, Score
+from gpuradar.terms.term import Term
 from tests.support.capacity import P5, START, machine
 from tests.support.pipeline import collect_once, deployment, queued, reconfigured
 
@@ -84,6 +87,10 @@ def readings(radar, account, *levels):
     return [account.levels.update({EAST: level}) or turn(radar) for level in levels]
 
 
+def stored(radar, warn=pytest.fail):
+    return [one for some in read_entries(Source(radar.blobs, warn), "aws").values() for one in some]
+
+
 def is_planned(radar):
     return [(task.collect, task.unfinished) for task in plan(radar, only_due=True, providers=["aws"]).tasks]
 
@@ -106,7 +113,7 @@ def test_entries_are_asked_at_their_own_turns_without_a_collection_or_a_look(rad
         run(radar, ["aws"], only_due=True)
     assert account.asked == [["slow", "training"], ["training"], ["training"], ["slow", "training"]]
     assert (len(script.contexts["aws"]), script.looks["aws"]) == (1, [])
-    assert {fact.region for fact in read_facts(Source(radar.blobs))} == {EAST, WEST}
+    assert {fact.region for fact in stored(radar)} == {EAST, WEST}
     run(radar, ["aws"])
     assert len(account.asked) == 5
 
@@ -169,6 +176,40 @@ def test_a_rule_follows_its_own_entries_and_its_match_narrows_them(radar, accoun
     assert [alert.rule for alert in queued(radar)] == ["cheap"]
 
 
+def test_a_rule_is_held_to_the_price_after_discounts_and_to_the_interruption_band(radar, account, monkeypatch):
+    band = Interruption("aws", P5, EAST, "5-10%")
+    monkeypatch.setattr(SideFiles, "interruption_of", lambda side, offer: band if offer.spot else None)
+    rules = [RULE | {"name": str(most), "match": {"max_interruption": most, "max_price": 10}} for most in ("5%", "10%")]
+    radar = reconfigured(radar, config(rules=rules, discounts=[{"match": "aws spot", "percent": "50%"}]))
+    readings(radar, account, "high")
+    [alert] = queued(radar)
+    assert (alert.rule, alert.sections[0].lines[2]) == ("10%", "  $10.00/h for each machine ($1.25 per GPU)")
+
+
+@pytest.mark.parametrize(("hourly", "said"), [([40], "$161,280.00 in all, or $40.00/h"), ([], "Its price is unknown")])
+def test_a_block_without_a_fee_is_priced_from_the_terms(radar, account, monkeypatch, hourly, said):
+    terms = [Term("aws", P5, EAST, "capacity-block", 0, Decimal(price)) for price in hourly]
+    monkeypatch.setattr(SideFiles, "terms_of", lambda side, offer: terms)
+    account.fees[EAST] = [None]
+    turn(radar)
+    assert said in plain(queued(radar)[0])
+
+
+def test_a_rationed_call_is_counted_though_its_run_is_killed(radar, monkeypatch):
+    counts = []
+
+    def ask(context, inquiry):
+        counts.append(inquiry.calls.count("new", timedelta(days=1)))
+        inquiry.calls.note("new", keep=10)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("gpuradar.providers.aws.capacity.ask", ask)
+    for hours in (0, 1, 2, 25):
+        with pytest.raises(KeyboardInterrupt):
+            turn(radar, hours)
+    assert counts == [0, 1, 2, 0]
+
+
 def test_a_new_rule_is_told_at_once_a_rename_is_no_news_and_an_edited_entry_is_asked_anew(radar, account):
     account.levels[EAST] = "high"
     assert turn(reconfigured(radar, config(rules=[]))) == 0
@@ -182,7 +223,7 @@ def test_a_removed_entry_s_facts_go_though_no_other_covers_its_cloud(radar):
     radar = reconfigured(radar, config(ENTRY | {"match": "h100 gcp"}))
     assert is_planned(radar) == [(False, True)]
     run(radar, ["aws"], only_due=True)
-    assert (read_facts(Source(radar.blobs)), is_planned(radar)) == ([], [])
+    assert (stored(radar), is_planned(radar)) == ([], [])
 
 
 @pytest.mark.parametrize("fault", [ProviderError("refused"), KeyError("Score")])
@@ -193,9 +234,9 @@ def test_a_fault_is_a_warning_and_the_last_answers_stay_for_a_day_with_their_age
     report = run(radar, ["aws"])
     assert (exit_code(report), len(report.warnings)) == (0, 1)
     assert report.warnings[0].startswith("aws: capacity: not read: ")
-    assert {fact.read_at for fact in read_facts(Source(radar.blobs))} == {then}
+    assert {fact.read_at for fact in stored(radar)} == {then}
     turn(radar, 2)
-    assert read_facts(Source(radar.blobs)) == []
+    assert stored(radar) == []
 
 
 @pytest.mark.parametrize("after", [False, True])
@@ -256,9 +297,9 @@ def test_damage_is_a_warning_to_readers_and_the_next_turn_mends_it(radar, damage
     radar.blobs.put(key_of("aws"), damage)
     radar.table.commit(Put(CAPACITY, "aws", {"entries": 3}))
     warnings = []
-    assert (read_facts(Source(radar.blobs, warnings.append)), len(warnings)) == ([], 1)
+    assert (stored(radar, warnings.append), len(warnings)) == ([], 1)
     turn(radar, 0)
-    assert read_facts(Source(radar.blobs))
+    assert stored(radar)
 
 
 def test_alerts_that_waited_for_quiet_hours_go_as_one_that_has_them_all(radar, account):

@@ -138,6 +138,16 @@ def capacity(store, now):
     write_entries(store.blobs, "aws", {"training": [*scores, *blocks, Quota(*P5, False, 1, "192 vCPUs", now)]})
 
 
+def test_a_block_has_its_own_quota_and_facts_that_are_old_or_of_another_variant_do_not_count(gpuradar, store, now):
+    start = now + timedelta(2)
+    block = Block(*P5, 2, start, start + timedelta(2), D(4584), now)
+    others = Score(*P5, 2, "high", "9/10", now - timedelta(8)), Quota(*P5, True, 0, "none", now, "other")
+    write_entries(store.blobs, "aws", {"training": [block, BlockQuota(*P5, 1, "192 vCPUs", now), *others]})
+    found = by_purchase(gpuradar("cost", "16xH100", "aws", "--for", "2d", "--json"))
+    assert [found[way]["quota_machines"] for way in ("capacity-block", "on-demand", "spot")] == [1, None, None]
+    assert found["spot"]["score"] is None
+
+
 def test_scores_blocks_and_quota_go_with_their_options(gpuradar, capacity, now):
     job = ("cost", "16xH100", "aws", "--for", "2d")
     result = gpuradar(*job, "--json", "--region", "us-east-1")

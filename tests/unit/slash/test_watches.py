@@ -53,6 +53,7 @@ def test_the_words_decide_the_kind_and_the_bot_says_it_back_in_the_channel(slack
         ("cpu under 1", "no price per GPU"),
         ("h100 in-stock sold-out", "one kind of news"),
         ("new h100 drops", "one kind of news"),
+        ("h100 capacity blocks", "a `capacity` entry and rule in gpuradar.yaml"),
         ("h100 drops rises", "one kind of news"),
         ("best h100 rises", "not for the best price"),
         ("best a10:1/6", "only whole GPUs"),

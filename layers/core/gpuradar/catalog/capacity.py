@@ -12,7 +12,7 @@ from gpuradar.catalog.errors import CatalogError
 from gpuradar.catalog.source import Source
 from gpuradar.store.blobs import Blobs
 from gpuradar.store.errors import StoreError
-from gpuradar.terms.capacity import CLOUDS, Block, BlockQuota, Fact, Finding, NoBlock, Offered, Quota, Score
+from gpuradar.terms.capacity import Block, BlockQuota, Finding, NoBlock, Offered, Quota, Score
 
 _KINDS: dict[str, Any] = {
     "score": Score,
@@ -29,14 +29,6 @@ def key_of(provider: str) -> str:
     return f"private/capacity/{provider}.json"
 
 
-def read_facts(source: Source) -> list[Fact]:
-    """The latest of each. There are none over HTTPS."""
-    found = (one for cloud in CLOUDS for some in read_entries(source, cloud).values() for one in some)
-    facts = (one for one in found if isinstance(one, Fact))
-    # Two entries may have asked the same thing at different times.
-    return list({fact.subject: fact for fact in sorted(facts, key=lambda fact: fact.read_at)}.values())
-
-
 def read_entries(source: Source, provider: str) -> dict[str, list[Finding]]:
     """One cloud's facts, by the name of their `capacity` entry. A file that cannot be read is a warning."""
     if not source.serves_private:
@@ -50,11 +42,11 @@ def read_entries(source: Source, provider: str) -> dict[str, list[Finding]]:
 
 def write_entries(blobs: Blobs, provider: str, entries: Mapping[str, Iterable[Finding]]) -> None:
     """Replace one cloud's facts."""
-    document = {"format": 1, "entries": {name: list(map(as_json, facts)) for name, facts in entries.items()}}
+    document = {"format": 1, "entries": {name: list(map(_as_json, facts)) for name, facts in entries.items()}}
     blobs.put(key_of(provider), json.dumps(document, separators=(",", ":")).encode(), mutable=True)
 
 
-def as_json(fact: Finding) -> dict[str, Any]:
+def _as_json(fact: Finding) -> dict[str, Any]:
     written = {name: value.isoformat() for name, value in fact._asdict().items() if isinstance(value, datetime)}
     total = {"total": str(fact.total)} if isinstance(fact, Block) and fact.total is not None else {}
     return {"kind": _NAMES[type(fact)], **fact._asdict(), **written, **total}

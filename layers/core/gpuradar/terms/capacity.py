@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from gpuradar.offers.offer import Offer
 
 CLOUDS = ("aws", "azure", "gcp")
+STANDS_FOR = timedelta(days=7)  # an older fact was left behind by an entry that is gone
 
 
 class Score(NamedTuple):
@@ -23,11 +24,6 @@ class Score(NamedTuple):
     read_at: datetime
     zone: str = ""
     variant: str = ""
-
-    @property
-    def subject(self) -> tuple[object, ...]:
-        """What it is about. A later fact with the same subject replaces it."""
-        return "score", *place_of(self), self.machines
 
 
 class Block(NamedTuple):
@@ -46,7 +42,8 @@ class Block(NamedTuple):
 
     @property
     def subject(self) -> tuple[object, ...]:
-        return "block", *place_of(self), self.machines, self.zone, self.start, self.end
+        """What it is about. A later block with the same subject replaces it."""
+        return *place_of(self), self.machines, self.zone, self.start, self.end
 
     @property
     def hours(self) -> Decimal:
@@ -67,8 +64,8 @@ class Quota(NamedTuple):
     variant: str = ""
 
     @property
-    def subject(self) -> tuple[object, ...]:
-        return "quota", *place_of(self), self.spot
+    def way(self) -> str:
+        return "spot" if self.spot else "on-demand"
 
 
 class BlockQuota(NamedTuple):
@@ -83,8 +80,8 @@ class BlockQuota(NamedTuple):
     variant: str = ""
 
     @property
-    def subject(self) -> tuple[object, ...]:
-        return "block quota", *place_of(self)
+    def way(self) -> str:
+        return "block"
 
 
 class NoBlock(NamedTuple):
@@ -110,8 +107,7 @@ class Offered(NamedTuple):
     variant: str = ""
 
 
-Fact = Score | Block | Quota  # what bears on any job
-Finding = Fact | BlockQuota | NoBlock | Offered
+Finding = Score | Block | Quota | BlockQuota | NoBlock | Offered
 
 
 def place_of(one: Finding | Offer) -> tuple[str, str, str, str]:

@@ -60,9 +60,7 @@ class Outlook(NamedTuple):
         return None
 
     def quota(self, way: Way) -> Quota | BlockQuota | None:
-        if way == "block":
-            return next((one for one in self.findings if isinstance(one, BlockQuota)), None)
-        return next((one for one in self.findings if isinstance(one, Quota) and one.spot == (way == "spot")), None)
+        return next((one for one in self.findings if isinstance(one, Quota | BlockQuota) and one.way == way), None)
 
     def within_quota(self, way: Way) -> bool | None:
         return quota.machines >= self.question.machines if (quota := self.quota(way)) else None

@@ -10,7 +10,18 @@ from typing import TypeVar
 from gpuradar.catalog.capacity import read_entries
 from gpuradar.catalog.source import Source
 from gpuradar.offers.offer import Offer
-from gpuradar.terms.capacity import CLOUDS, Block, BlockQuota, Finding, NoBlock, Offered, Quota, Score, place_of
+from gpuradar.terms.capacity import (
+    CLOUDS,
+    STANDS_FOR,
+    Block,
+    BlockQuota,
+    Finding,
+    NoBlock,
+    Offered,
+    Quota,
+    Score,
+    place_of,
+)
 from gpuradar.terms.option import Option
 
 Kind = TypeVar("Kind")
@@ -19,9 +30,10 @@ Kind = TypeVar("Kind")
 class Account:
     """The findings of all `capacity` entries up to `until`. Of two on one subject, the later holds."""
 
-    def __init__(self, source: Source, until: datetime | None) -> None:
+    def __init__(self, source: Source, until: datetime | None, now: datetime) -> None:
         found = (one for cloud in CLOUDS for some in read_entries(source, cloud).values() for one in some)
-        known = sorted((one for one in found if not until or one.read_at <= until), key=lambda one: one.read_at)
+        recent = (one for one in found if now - one.read_at <= STANDS_FOR)
+        known = sorted((one for one in recent if not until or one.read_at <= until), key=lambda one: one.read_at)
         self.blocks = list({one.subject: one for one in known if isinstance(one, Block)}.values())
         self._latest_first: dict[object, list[Finding]] = defaultdict(list)
         for one in reversed(known):

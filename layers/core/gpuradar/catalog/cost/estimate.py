@@ -96,7 +96,7 @@ class Gathering:
 
     def __init__(self, catalog: Catalog, source: Source, job: Job, discounts: Discounts, now: datetime) -> None:
         self._catalog, self._job, self._discounts, self._now = catalog, job, discounts, now
-        self._account = Account(source, catalog.as_of)
+        self._account = Account(source, catalog.as_of, now)
         self._unfit: list[tuple[Term, str]] = []
         self._misfits: list[tuple[Block, str]] = []
 

@@ -13,7 +13,7 @@ from gpuradar.catalog.layout import INTERRUPTIONS, TERMS
 from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.registry import PROVIDERS, provider_title
-from gpuradar.terms.capacity import CLOUDS, Block, NoBlock, Quota
+from gpuradar.terms.capacity import CLOUDS, Block, NoBlock
 from gpuradar.terms.option import Option, length
 from gpuradar.terms.term import Term
 
@@ -114,8 +114,7 @@ def _stock(options: Sequence[Option], now: datetime) -> Iterator[str]:
         yield f"A price on {_titles(hosts)} is one host's, so further machines may cost more."
     short = {o.quota: o.machines for o in options if o.quota and o.is_over_quota}
     for quota, machines in list(short.items())[:NAMED]:
-        market = "block" if not isinstance(quota, Quota) else "spot" if quota.spot else "on-demand"
-        what = f"{market} {wording.name(quota.instance_name)}"
+        what = f"{quota.way} {wording.name(quota.instance_name)}"
         where, has = f"{provider_title(quota.provider)} {wording.name(quota.region)}", wording.name(quota.text)
         yield f"Your quota in {where} allows {quota.machines} of the {machines} {what} that the job needs ({has})."
     if len(short) > NAMED:

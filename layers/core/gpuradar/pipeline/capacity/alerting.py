@@ -9,12 +9,12 @@ from decimal import Decimal
 from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.capacity_entry import CapacityEntry
 from gpuradar.alerts.detectors.capacity import Chance, News, detect
-from gpuradar.alerts.match import Match
 from gpuradar.alerts.rules import Rule
 from gpuradar.catalog import layout
 from gpuradar.catalog.side.reader import SideFiles
 from gpuradar.catalog.source import Source
 from gpuradar.notify import capacity_text
+from gpuradar.offers.filters import Filter
 from gpuradar.offers.offer import Offer
 from gpuradar.pipeline.capacity.turns import entries_of
 from gpuradar.pipeline.needs import Stores
@@ -59,7 +59,7 @@ class _Prices:
     def __init__(self, deployment: Stores, head: Head) -> None:
         assert head.entry
         self._discounts = deployment.config.your_discounts
-        self._side = SideFiles(Source(deployment.blobs, cached=False), {head.provider: head.entry})
+        self.side = SideFiles(Source(deployment.blobs, cached=False), {head.provider: head.entry})
 
     def spot(self, outlook: Outlook) -> Decimal:
         """In the scored zone, or else in the region's cheapest."""
@@ -67,7 +67,7 @@ class _Prices:
         return self._discounts.price(next((offer for offer in offers if offer.zone == zone), offers[0]))
 
     def block(self, offer: Offer, block: Block) -> Decimal | None:
-        terms = () if block.total else self._side.terms_of(offer._replace(spot=False))
+        terms = () if block.total else self.side.terms_of(offer._replace(spot=False))
         listed = block.total / block.machines / block.hours if block.total else None
         listed = listed or min((term.hourly for term in terms if term.purchase == "capacity-block"), default=None)
         return listed and listed * (1 - self._discounts.share(offer, "capacity-block"))
@@ -86,11 +86,14 @@ def _judged(
 ) -> tuple[dict[str, bool | None], list[Chance]]:
     """Whether the entry is obtainable in each place, and the chances: within quota first, and then the cheapest."""
     places, chances = {}, []
+    tests = [
+        one.match.with_bands(prices.side.interruption_of).filter(without={"availability"}) for one in (entry, rule)
+    ]
     for question, findings in (outlook for outlook in found if way in outlook.question.ways):
         fresh = [f for f in findings if not isinstance(f, Score | Block | NoBlock) or abs(now - f.read_at) < FRESH]
         outlook = Outlook(question, fresh)
         if known := outlook.obtainable(way):
-            here = [one for one in _chances(outlook, way, prices) if _fits(one, entry.match) and _fits(one, rule.match)]
+            here = [one for one in _chances(outlook, way, prices) if all(_fits(one, test) for test in tests)]
             known = bool(here)
             chances += here
         places[short_digest(place_of(question.offer))] = known
@@ -110,10 +113,10 @@ def _unit_price(chance: Chance) -> Decimal:
     return chance.outlook.question.offer.per_gpu(hourly) or hourly
 
 
-def _fits(chance: Chance, match: Match) -> bool:
+def _fits(chance: Chance, test: Filter) -> bool:
     """Whether it passes as an offer at its own price. A block of unknown price is held to the machine's highest."""
     offers = chance.outlook.question.offers
-    price, test = chance.hourly or offers[-1].price, match.filter(without={"availability"})
+    price = chance.hourly or offers[-1].price
     return any(test(offer._replace(spot=chance.block is None, price=price)) for offer in offers)
 
 
