@@ -11,14 +11,19 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import cycle, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks.sample_catalog import offers_of
+from gpuradar.catalog import layout
 from gpuradar.offers.collection import Collection, Reading
+from gpuradar.offers.interruption import Interruption
 from gpuradar.offers.offer import Offer
+from gpuradar.providers.side import SideReading
+from gpuradar.terms.term import YEAR_HOURS, Term
 
 COLLECTORS = Path(__file__).with_name("collectors.csv")
 STEP = 0.006  # the most that a price moves; the median fall of real A100 spot prices is half of it
+PLANS = 16  # for each machine, as many as AWS has
 PHASE = 0.4  # of a period, so that changes do not come just in time for a collection
 DROP, DROP_EVERY = 0.85, 4  # one A100 spot price falls in every fourth change of a cloud's, so that alerts are counted
 
@@ -92,6 +97,16 @@ class Cloud:
     def look(self, now: datetime, watched: Sequence[Offer]) -> Collection:
         self._reach(now)
         return Collection.of(self.offers[self._number[offer.key]] for offer in watched)
+
+    def side(self, kind: str, offers: Sequence[Offer]) -> SideReading[Any]:
+        """Rows that all differ from the last reading's."""
+        if kind == layout.INTERRUPTIONS:
+            bands = ("<5%", "5-10%", ">20%")
+            return SideReading([Interruption(*o[:3], self._dice.choice(bands)) for o in offers if o.spot])
+        share, listed = Decimal(self._dice.randrange(40, 80)) / 100, (o for o in offers if not o.spot)
+        return SideReading(
+            [Term(*o[:3], "reserved", YEAR_HOURS, o.price * share, f"plan-{n}") for o in listed for n in range(PLANS)]
+        )
 
     def _reach(self, now: datetime) -> None:
         """Make the changes that are due. Those of a cloud that changes in every period are spread over it."""

@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -32,11 +32,14 @@ from gpuradar.lambdas import executions, runtime
 from gpuradar.notify.connect import connect
 from gpuradar.notify.settings import SlackSettings
 from gpuradar.offers.collection import Collection
+from gpuradar.pipeline.collect import side
 from gpuradar.pipeline.notify import delivery as notify
 from gpuradar.pipeline.watch.allowance import BURST
 from gpuradar.pipeline.watch.scope import follows_stock
 from gpuradar.providers.context import Context
 from gpuradar.providers.registry import PROVIDERS, Provider
+from gpuradar.providers.side import SideReading
+from gpuradar.state.backfill import Progress
 from gpuradar.state.looks import Look, Looks
 from gpuradar.state.secret_names import add_name
 from tests.support.network import CLOSED_PORT
@@ -103,6 +106,7 @@ class Day:
             for variable in PROVIDERS[name].keys[:1]:
                 self.services.secrets[f"{PREFIX}/{name}/{variable}"] = "made-up-key"
                 add_name(stack.table, name, variable)
+        stack.table.commit(Progress().put("aws"))  # the backfill is long over
         if versions := stack.config.retention.versions:
             kept = ("catalog/offers/", "catalog/manifests/", "private/offers/")
             self.services.lifetimes = {**self.services.lifetimes, **dict.fromkeys(kept, versions / DAY)}
@@ -171,6 +175,18 @@ class Day:
         self.services.waited += cloud.volume.wait
         return collection
 
+    def _side(self, provider: Provider, kind: str, real: object) -> Callable[[Context], SideReading[Any]] | None:
+        """A scripted side reading, for a provider that has a real one, at the CPU time and wait of a collection."""
+
+        def read(context: Context) -> SideReading[Any]:
+            started, cloud = time.thread_time(), self.clouds[provider.name]
+            reading = cloud.side(kind, context.previous)
+            self.services.own_cpu += time.thread_time() - started - cloud.seconds.collect
+            self.services.waited += cloud.volume.wait
+            return reading
+
+        return read if real else None
+
     def _look(self, name: str, context: Context) -> Collection:
         """As `_collect`. Looks run side by side, so only the longest wait counts."""
         started, cloud = time.thread_time(), self.clouds[name]
@@ -204,6 +220,7 @@ class Day:
             "GPURADAR_WATCH_BUDGET": str(self.resources.parameters["WatchBudget"]),
             "GPURADAR_STATE_MACHINE": "machine",
         }
+        side_of = Provider.side
         self.slack.routes.insert(0, self._wait_for_slack)
         self.services.lifetimes = {**self.services.lifetimes, ".zip": published.KEEP / DAY}
         with ExitStack() as stack:
@@ -213,6 +230,10 @@ class Day:
                 patch.object(BaseClient, "_make_api_call", lambda *call: self.services.call(*call)),
                 patch.object(Provider, "collect", lambda provider, context: self._collect(provider.name, context)),
                 patch.object(Provider, "look", lambda provider, context: self._look(provider.name, context)),
+                patch.object(
+                    Provider, "side", lambda provider, kind: self._side(provider, kind, side_of(provider, kind))
+                ),
+                patch.object(side, "EVERY", DAY),  # so that the day has one of each, and not a seventh
                 patch.object(executions, "start", self._start),
                 patch.object(notify, "connect", lambda settings, *rest: connect(SLACK, *rest)),
                 patch.object(published, "KEEP", timedelta(0)),  # so that each export sweeps one, as in a running stack
