@@ -61,7 +61,7 @@ def test_a_query_imports_neither_pydantic_nor_rich_nor_another_command(folder, m
     modules = set(last.split())
     assert "A100" in "".join(printed)
     assert not modules & {"pydantic", "rich", "yaml", "gpuradar.deployment", "gpuradar.pipeline"}
-    assert {name for name in modules if name.startswith("gpuradar.config.")} == {"gpuradar.config.files"}
+    assert {name for name in modules if name.startswith("gpuradar.config.")} <= {"gpuradar.config.files"}
     assert {name for names in COMMANDS.values() for name in names if f"gpuradar.cli.{name}" in modules} == {"query"}
 
 

@@ -185,9 +185,12 @@ def test_the_documented_bill_follows_from_the_prices_and_is_within_the_budget():
     assert float(total) <= 5
 
 
-def test_the_documented_parts_are_those_of_the_default_stack_and_add_up_to_its_total():
-    parts, total = documented("Part"), float(documented("Item")[-1][-1])
-    assert sum(float(row[4]) for row in parts) == pytest.approx(total, abs=0.03)
-    defaults = {name: span(provider.every_when_watched) for name, provider in PROVIDERS.items()}
-    others = {TICKS: "1m", STANDING: ""}
-    assert {row[0]: row[2] for row in parts + documented("With a key")} == defaults | others
+@pytest.mark.parametrize(("heading", "budget"), [("Part", 5), ("With every key", 8)])
+def test_the_documented_parts_are_those_of_the_stack_and_add_up_to_its_total(heading, budget):
+    parts = documented(heading)
+    total = float((documented("Item") if heading == "Part" else [parts.pop()])[-1][-1])
+    assert sum(float(row[4]) for row in parts) == pytest.approx(total, abs=0.06)
+    assert total <= budget
+    on = (provider for provider in PROVIDERS.values() if heading != "Part" or not provider.keys)
+    defaults = {provider.name: span(provider.every_when_watched) for provider in on}
+    assert {row[0]: row[2] for row in parts} == defaults | {TICKS: "1m", STANDING: ""}

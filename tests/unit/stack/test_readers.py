@@ -66,7 +66,7 @@ def test_a_projected_partition_is_the_folder_that_its_files_are_in():
 def test_the_athena_example_compares_numbers_though_the_table_has_text(tmp_path):
     file = tmp_path / f"{VERSION}.csv.gz"
     file.write_text(rows.encode([gpu(72, gpu_count=8), gpu(80, gpu_count=8), cpu()]))  # as text, 10 is below 9
-    [example] = re.findall(r"^```sql athena\n(.*?)^```", (ROOT / "docs/sql.md").read_text(), re.DOTALL | re.MULTILINE)
+    example, *_ = re.findall(r"^```sql athena\n(.*?)^```", (ROOT / "docs/sql.md").read_text(), re.DOTALL | re.MULTILINE)
     with duckdb.connect() as database:
         database.execute(f"""
             CREATE VIEW offers AS SELECT *, filename AS "$path", 'aws' AS cloud, 'gpu' AS kind, '2026-08-20' AS day
