@@ -43,7 +43,7 @@ class Stack:
         self._note(stores.table, "commit", lambda *writes: self.writes.extend(writes))
         self._note(stores.table, "write_many", self.writes.extend)
         for method in ("put", "swap"):
-            self._note(stores.blobs, method, lambda key, *_: self.blobs.append(key))
+            self._note(stores.blobs, method, lambda key, *_, **__: self.blobs.append(key))
         monkeypatch.setenv("GPURADAR_TICK_MINUTES", "5")
 
     def _note(self, store, method, note):
