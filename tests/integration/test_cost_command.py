@@ -10,7 +10,6 @@ import pytest
 
 from gpuradar import Catalog, InputError
 from gpuradar.catalog.capacity import write_entries
-from gpuradar.catalog.cost.gaps import WITH_TERMS
 from gpuradar.catalog.series.reader import Series
 from gpuradar.clock import utcnow
 from gpuradar.offers.interruption import Interruption
@@ -124,7 +123,7 @@ def test_it_says_what_it_does_not_know(gpuradar, store):
 
 
 def test_the_clouds_that_are_expected_to_have_terms_are_those_that_collect_them():
-    assert {name for name, provider in PROVIDERS.items() if provider.side("terms")} == WITH_TERMS
+    assert [name for name, provider in PROVIDERS.items() if bool(provider.side("terms")) != provider.terms] == []
 
 
 @pytest.fixture

@@ -379,7 +379,7 @@ def test_only_a_stack_that_watches_a_cloud_collects_it_less_often():
     def minutes(written, watching=True):
         return Config.model_validate(written).in_stack(watching=watching).every("lambdalabs") // timedelta(minutes=1)
 
-    assert (minutes({}), minutes({"providers": {"lambdalabs": {"every": "10m"}}})) == (60, 10)
+    assert (minutes({}), minutes({"providers": {"lambdalabs": {"every": "10m"}}})) == (120, 10)
     assert (
         minutes({}, False) == minutes({"watch": False}) == minutes({"providers": {"lambdalabs": {"watch": False}}}) == 5
     )

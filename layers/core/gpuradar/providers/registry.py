@@ -42,6 +42,7 @@ class Provider:
     slow: bool = False
     private: bool = False  # its terms restrict passing its data on
     glance: Glance | None = Glance()  # None where no call is cheap enough to repeat
+    terms: bool = False  # its module reads terms. A reader of the catalog cannot import that to see
     monthly_terms: bool = False  # its terms change on the first of a month
     on_demand_key: str | None = None  # the variable without which it has only spot prices
     resells: bool = False  # other clouds run its machines
@@ -56,7 +57,7 @@ class Provider:
         """The interval in a stack that watches it, where collections cost money and no rule has to wait for one."""
         if not (self.stock and self.glance):
             return self.every
-        return max(self.every, timedelta(hours=1 if self.minutes < 30 else 2))
+        return max(self.every, timedelta(hours=2))
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -101,23 +102,43 @@ _BY_NAME = Glance(prices=30, listed_only=True)
 PROVIDERS = {
     provider.name: provider
     for provider in (
-        Provider("aws", "AWS", 120, function="aws", glance=_AWS_SPOT, past_days=90),
+        Provider("aws", "AWS", 120, function="aws", glance=_AWS_SPOT, past_days=90, terms=True),
         Provider(
-            "azure", "Azure", 360, extra_keys=_AZURE, function="azure", slow=True, glance=_BY_NAME, monthly_terms=True
+            "azure",
+            "Azure",
+            360,
+            extra_keys=_AZURE,
+            function="azure",
+            slow=True,
+            glance=_BY_NAME,
+            monthly_terms=True,
+            terms=True,
         ),
         Provider("lambdalabs", "Lambda", 5, keys=("LAMBDA_API_KEY", "LAMBDALABS_TOKEN"), stock=True),
-        Provider("gcp", "GCP", 360, keys=_GCP, extra_keys=("GCP_PROJECT_ID",), function="gcp", slow=True, glance=None),
+        Provider(
+            "gcp",
+            "GCP",
+            360,
+            keys=_GCP,
+            extra_keys=("GCP_PROJECT_ID",),
+            function="gcp",
+            slow=True,
+            glance=None,
+            terms=True,
+        ),
         # Its collections use nearly all of its daily quota of rows.
         Provider("vastai", "Vast", 60, keys=("VAST_API_KEY",), stock=True, slow=True, private=True, glance=None),
         Provider("tensordock", "TensorDock", 15, keys=("TENSORDOCK_API_KEY",), stock=True),
-        Provider("runpod", "RunPod", 15, keys=("RUNPOD_API_KEY",), stock=True),
-        Provider("verda", "Verda", 60, extra_keys=_VERDA, stock=True, stock_key="VERDA_CLIENT_SECRET"),
+        Provider("runpod", "RunPod", 15, keys=("RUNPOD_API_KEY",), stock=True, terms=True),
+        Provider("verda", "Verda", 60, extra_keys=_VERDA, stock=True, stock_key="VERDA_CLIENT_SECRET", terms=True),
         Provider("vultr", "Vultr", 60, extra_keys=("VULTR_API_KEY",), stock=True, glance=_STOCK_ONLY),
-        Provider("ovhcloud", "OVHcloud", 1440, glance=None),
+        Provider("ovhcloud", "OVHcloud", 1440, glance=None, terms=True),
         Provider("hyperstack", "Hyperstack", 60, keys=("HYPERSTACK_API_KEY",), stock=True),
-        Provider("jarvislabs", "JarvisLabs", 60, keys=("JL_API_KEY", "JARVISLABS_API_KEY"), stock=True),
+        Provider("jarvislabs", "JarvisLabs", 60, keys=("JL_API_KEY", "JARVISLABS_API_KEY"), stock=True, terms=True),
         Provider("hotaisle", "Hot Aisle", 60, ("HOTAISLE_API_KEY",), ("HOTAISLE_TEAM_HANDLE",), stock=True),
-        Provider("latitude", "Latitude.sh", 60, keys=("LATITUDESH_AUTH_TOKEN", "LATITUDE_API_KEY"), stock=True),
+        Provider(
+            "latitude", "Latitude.sh", 60, keys=("LATITUDESH_AUTH_TOKEN", "LATITUDE_API_KEY"), stock=True, terms=True
+        ),
         Provider("oci", "OCI", 1440, glance=None),
         Provider("digitalocean", "DigitalOcean", 30, keys=("DIGITAL_OCEAN_API_KEY", "DIGITALOCEAN_TOKEN"), stock=True),
         Provider("cloudrift", "CloudRift", 60, extra_keys=("CLOUDRIFT_API_KEY",), stock=True),
@@ -137,7 +158,7 @@ PROVIDERS = {
         Provider(
             "primeintellect",
             "Prime Intellect",
-            60,
+            120,
             keys=("PRIME_API_KEY",),
             stock=True,
             private=True,

@@ -20,7 +20,6 @@ from gpuradar.terms.term import Term
 if TYPE_CHECKING:
     from gpuradar.catalog.reader import Catalog
 
-WITH_TERMS = frozenset({"aws", "azure", "gcp", "runpod", "verda"})  # a reader cannot import their collectors to see
 MARKETPLACES = frozenset({"vastai", "tensordock"})
 OLD_TERMS = timedelta(days=8)  # a weekly reading was missed
 OLD_PRICES = timedelta(days=2)
@@ -82,7 +81,7 @@ def not_collected(catalog: Catalog, wanted: Filter) -> Iterator[str]:
 
 def _terms(catalog: Catalog, offers: list[Offer], ways: Collection[str], now: datetime) -> Iterator[str]:
     dates = {name: catalog.side.as_of(name, TERMS) for name in sorted({offer.provider for offer in offers})}
-    if unread := [name for name, date in dates.items() if date is None and name in WITH_TERMS]:
+    if unread := [name for name, date in dates.items() if date is None and name in PROVIDERS and PROVIDERS[name].terms]:
         yield f"The terms of {_titles(unread)} have not been read, so commitments there are not listed."
     for name, date in dates.items():
         terms = [term for offer in offers if offer.provider == name for term in catalog.side.terms_of(offer)]
