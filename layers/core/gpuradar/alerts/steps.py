@@ -26,7 +26,7 @@ class Change(NamedTuple):
     after: Offer | None
     quiet: bool = False  # our view of the offer changed, not the offer: a first look, or a region switched off
     glitch: bool = False  # if the price before was wild, no second reading bore it out
-    corrected: bool = False  # nothing but a spec changed, which took the offer into or out of a rule's view
+    corrected: bool = False  # a change of spec took the offer into or out of a rule's view
 
     @property
     def offer(self) -> Offer:

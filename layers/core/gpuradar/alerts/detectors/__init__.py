@@ -83,7 +83,7 @@ def _as_seen(rule: Rule, change: Change) -> Change | None:
     if before is None and after is None:
         return None
     if before is not change.before or after is not change.after:  # a corrected spec took it into or out of view
-        return Change(change.key, before, after, quiet=True, corrected=not change.is_real)
+        return Change(change.key, before, after, quiet=True, corrected=True)
     return change if change.quiet or (change.is_repriced if _ignores_stock(rule) else change.is_real) else None
 
 

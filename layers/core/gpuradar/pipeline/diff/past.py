@@ -95,7 +95,8 @@ def _apply(
     for key, after in touched.items():
         if (before := offers.get(key)) != after:
             # An offer that is corrected to or from a model that was not read has not come or gone.
-            changes.append(Change(key, before, after, is_first or (key in corrected and None in (before, after))))
+            respecified = not is_first and key in corrected and None in (before, after)
+            changes.append(Change(key, before, after, is_first or respecified, corrected=respecified))
             if after:
                 offers[key] = after
             else:
