@@ -203,6 +203,21 @@ def test_a_machine_that_is_not_sold_on_demand_still_has_its_terms(gpuradar, stor
     assert (totals(), totals("on-demand")) == ({"spot": 400, "flex-start": 640}, {"flex-start": 640})
 
 
+def test_a_slot_for_a_larger_job_does_not_hide_the_calendars_price(store, now):
+    a3 = h100(88, provider="gcp", instance_name="a3-highgpu-8g", region="us-central1", spot=False)
+    store.publish(now, a3)
+    store.publish_side(now, Term(*a3[:3], "capacity-block", 0, D(40), "calendar", least_hours=24, most_hours=2160))
+    write_entries(store.blobs, "gcp", {"a": [Block(*a3[:3], 8, now + timedelta(4), now + timedelta(25), None, now)]})
+
+    def blocks(*job):
+        found = Catalog(store.folder).cost(*job, purchase="capacity-block")
+        assert not any("left out" in note for note in found.notes)
+        return [(option.total, option.availability) for option in found.options]
+
+    assert blocks("64xH100", "3w") == [(161_280, "available")]
+    assert blocks("8xH100", "12h") == [(960, "unknown"), (161_280, "available")]
+
+
 def test_nothing_of_the_account_is_read_over_http(gpuradar, store, capacity):
     with serve(store.folder) as server:
         found = by_purchase(gpuradar("cost", "16xH100", "--for", "2d", "--json", "--store", server.url))
@@ -223,7 +238,7 @@ def test_a_limit_on_interruptions_keeps_only_spot(gpuradar, store):
 def test_csv_has_the_keys_of_json_and_runs_no_formula(gpuradar, store):
     job = ("cost", "8xH100", "--for", "6mo", "--hours-per-day", "8")
     first, *rest = csv.DictReader(io.StringIO(gpuradar(*job, "--csv").out))
-    assert (first["instance_name"], first["hours"], first["total"], len(rest)) == ("'=8H100", "1460", "23360", 4)
+    assert (first["instance_name"], first["hours"], first["total"], len(rest)) == ("'=8H100", "1460", "23360", 5)
     assert list(first) == list(gpuradar(*job, "--json").json["options"][0])
 
 

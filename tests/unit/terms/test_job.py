@@ -45,7 +45,8 @@ def options(gpus, hours, *terms, per_day=24, offer=P4D, **more):
         (8, 168, 24, FLEX, ["5505.80", "1680.00"]),
         (8, 168, 12, FLEX, ["2752.90", "840.00"]),
         (8, 169, 24, FLEX, ["5538.57"]),
-        (8, 23, 24, CALENDAR, ["753.77"]),
+        (8, 504, 8, FLEX, ["5505.80", "1680.00"]),  # each day is a run of its own
+        (8, 23, 24, CALENDAR, ["753.77", "480.00"]),  # the shortest block, as on AWS
         (8, 36, 12, CALENDAR, ["589.91", "960.00"]),  # whole days, used or not
         (8, 2161, 24, CALENDAR, ["70821.59"]),
     ],

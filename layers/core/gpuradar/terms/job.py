@@ -36,9 +36,8 @@ def machines_for(job: Job, cards: float | None) -> int | None:
 
 def broken_limit(job: Job, term: Term, machines: int, now: datetime) -> str | None:
     """The limit of a term that the job does not fit, or None if it fits them all."""
-    if term.least_hours and job.hours < term.least_hours:
-        return f"it runs for at least {_days(term.least_hours)}"
-    if term.most_hours and job.hours > term.most_hours:
+    is_stopped_daily = term.purchase == "flex-start" and job.hours_per_day < DAY_HOURS
+    if term.most_hours and (job.hours_per_day if is_stopped_daily else job.hours) > term.most_hours:
         return f"it runs for at most {_days(term.most_hours)}"
     if term.plan == CALENDAR and machines > CALENDAR_MACHINES:
         return f"it holds at most {CALENDAR_MACHINES} machines"
@@ -52,7 +51,7 @@ def paid_hours(job: Job, term: Term | None) -> Decimal:
     if term and term.hours:
         return Decimal(ceil(job.hours / term.hours) * term.hours)
     if term and term.purchase == "capacity-block":
-        return Decimal(ceil(job.hours / DAY_HOURS) * DAY_HOURS)  # it is booked by the day
+        return max(ceil(job.hours / DAY_HOURS) * DAY_HOURS, Decimal(term.least_hours or 0))  # it is booked by the day
     return job.used_hours
 
 

@@ -107,9 +107,9 @@ class Gathering:
         listed = self._select(given) if spot else self._with_stand_ins(given)
         offers = [offer for offer in listed if machines_for(self._job, offer.gpu_count)]
         blocks = [] if spot else list(self._in_blocks(offers, given))
-        booked = {place_of(option.offer) for option in blocks}
+        booked = set(map(_booking, blocks))
         priced = (option for offer in offers for option in self._options(offer))
-        found = [*blocks, *(o for o in priced if o.purchase != "capacity-block" or place_of(o.offer) not in booked)]
+        found = [*blocks, *(o for o in priced if o.purchase != "capacity-block" or _booking(o) not in booked)]
 
         within, ways = Filter(**own), set(ways)
         options = sorted((o for o in found if o.purchase in ways and within(_as_bought(o))), key=lowest_total)
@@ -173,6 +173,11 @@ def _as_lists(given: Mapping[str, Any], like: Mapping[str, Any]) -> Any:
     """The filters, with a list wherever `like` has one, so that the two can be joined."""
     names = [name for name, value in given.items() if value is not None and isinstance(like.get(name), list)]
     return {**given, **{name: [given[name]] if isinstance(given[name], str) else list(given[name]) for name in names}}
+
+
+def _booking(option: Option) -> object:
+    """A slot that was found stands for the calendar's price only if it is of the same size."""
+    return place_of(option.offer), option.machines, option.hours
 
 
 def _unpriced(offer: Offer) -> Offer:

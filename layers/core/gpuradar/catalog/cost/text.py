@@ -92,7 +92,8 @@ def assumptions(job: Job, shown: Sequence[Option]) -> Iterator[str]:
     if any(option.term_hours for option in shown):
         yield "A commitment counts its whole term, used or not, and reserves no capacity."
     if any(option.purchase == "flex-start" for option in shown):
-        yield "Flex-start waits in a queue until the machines are free."
+        again = ", and again each day" if job.used_hours > job.hours_per_day < DAY_HOURS else ""
+        yield f"Flex-start waits in a queue until the machines are free{again}."
     if any(option.plan == CALENDAR and not option.block for option in shown):
         yield "Calendar mode is booked at least 87 hours ahead, for whole days, if machines are free."
     if job.start and any(o.block and o.block.start - job.start >= timedelta(days=1) for o in shown):
