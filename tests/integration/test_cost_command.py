@@ -2,16 +2,19 @@
 
 import csv
 import io
+import sys
 from datetime import timedelta
 from decimal import Decimal as D
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
 from gpuradar import Catalog, InputError
 from gpuradar.catalog.capacity import write_entries
 from gpuradar.catalog.cost.gaps import WITH_TERMS
 from gpuradar.catalog.series.reader import Series
+from gpuradar.cli import cost, output
 from gpuradar.clock import utcnow
 from gpuradar.offers.interruption import Interruption
 from gpuradar.providers.registry import PROVIDERS
@@ -86,9 +89,25 @@ def test_json_is_by_total_and_the_table_puts_a_fabric_first(gpuradar, store):
     table = gpuradar("cost", "60", "H100s", "for", "3", "weeks").out
     rows = [line for line in table.splitlines() if line.lstrip().startswith("$")]
     assert [row.split()[3] for row in rows[:2]] == ["aws", "aws"]
-    assert ["in stock" in rows[3], "sold out" in rows[4], "4 spare" in rows[0], ">20%" in rows[0]] == [True] * 4
+    assert ["in stock" in rows[3], "sold out" in rows[4], "(4 GPUs spare)" in rows[0], ">20%" in rows[0]] == [True] * 4
     assert "with a fabric, or in one machine, come first. The lowest total without one is $64,512.00" in table
     assert "fabric" not in gpuradar("cost", "8xH100", "--for", "3w").out
+
+
+@pytest.mark.parametrize(("width", "first"), [(80, "aws p5.48xlarge 20d"), (120, "aws p5.48xlarge us-east-1 20d")])
+def test_a_narrow_terminal_has_the_machine_beside_its_total_and_the_rest_in_words(
+    store, capsys, monkeypatch, width, first
+):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(output, "_console", lambda _: Console(width=width, color_system=None, soft_wrap=True))
+    catalog = Catalog(store.folder)
+    cost._print_table(catalog, catalog.cost("60xH100", "3w"), None, every=False)
+    table = capsys.readouterr().out.partition("\n\n")[0]
+    assert max(map(len, table.splitlines())) <= width
+    said = " ".join(table.split())
+    assert f"$80,640.00 $2.50 spot {first}" in said
+    assert "8 machines of 8 x H100 80 GB" in said
+    assert "interrupted >20%; 90-day range: $72,576-$120,960" in said
 
 
 def test_a_spot_total_has_the_range_of_90_days(gpuradar, store, now):

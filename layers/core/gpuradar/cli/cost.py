@@ -18,7 +18,7 @@ from gpuradar.catalog.region_notes import region_notes
 from gpuradar.cli.discounts import open_discounts
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
 from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, split
-from gpuradar.cli.output import note, print_json, print_table, say
+from gpuradar.cli.output import console, note, print_json, print_table, say
 from gpuradar.cli.query import why_empty
 from gpuradar.errors import InputError
 from gpuradar.offers.filters import Filter, Filters
@@ -28,7 +28,8 @@ from gpuradar.terms.option import COLUMNS, Option
 TABLE_ROWS = 15
 
 _RIGHT = ("TOTAL", "$/GPU/H", "AGE")
-_BELOW = ("PROVIDER", "INSTANCE", "PLACE", "MACHINES", "NETWORK", "90-DAY RANGE")
+_FIRST_LINE = ("TOTAL", "$/GPU/H", "PURCHASE", "AGE")  # in a narrow terminal, with those of _WHERE that fit
+_WHERE = ("PROVIDER", "INSTANCE", "PLACE")
 
 
 @with_filters()
@@ -103,8 +104,10 @@ def _print_table(catalog: Catalog, found: Estimate, limit: int | None, every: bo
     shown, hidden = catalog.with_ranges(chosen), ranking.other_places(options, chosen)
     lines = [_cells(option, hidden.pop(ranking.kind(option), 0), now) for option in shown]
     header = [title for title in lines[0] if any(line[title] for line in lines)]
-    cells = ([line[title] or ("" if title in _BELOW else "-") for title in header] for line in lines)
-    print_table(header, cells, _RIGHT, [title for title in _BELOW if title in header])
+    if sys.stdout.isatty() and _width(header, lines) > console().width:
+        _print_folded(shown, header, lines, now)
+    else:
+        print_table(header, ([line[title] or "-" for title in header] for line in lines), _RIGHT)
     rest = " The best of each way to buy is shown, and +N counts its other places. --all shows the rest."
     count = f"{len(shown):,} of {wording.counted(len(options), 'option')}, version {found.version}."
     say("\n" + count + (rest if len(shown) < len(options) else ""))
@@ -112,8 +115,29 @@ def _print_table(catalog: Catalog, found: Estimate, limit: int | None, every: bo
         say(line)
 
 
+def _print_folded(shown: list[Option], header: list[str], lines: list[dict[str, str]], now: datetime) -> None:
+    """The price and the place in columns, as far as they fit, and under them the rest in words."""
+    moved: list[str] = []
+    kept = [title for title in header if title in (*_FIRST_LINE, *_WHERE)]
+    for title in reversed(_WHERE):
+        if _width(kept, lines) > console().width:
+            kept.remove(title)
+            moved.insert(0, title)
+
+    def row(option: Option, line: dict[str, str]) -> list[str]:
+        machines = f"{wording.counted(option.machines, 'machine')} of {line['EACH HAS']}"
+        rest = (" ".join(line[title] for title in moved), machines, *text.details(option, now))
+        return [*(line[title] for title in kept), "; ".join(filter(None, rest))]
+
+    print_table([*kept, ""], map(row, shown, lines), _RIGHT, below=[""])
+
+
+def _width(header: list[str], lines: list[dict[str, str]]) -> int:
+    return sum(max(len(title), *(len(line[title]) for line in lines)) + 2 for title in header) - 2
+
+
 def _cells(option: Option, elsewhere: int, now: datetime) -> dict[str, str]:
-    offer, spare = option.offer, f", {option.spare_gpus} spare" if option.spare_gpus else ""
+    offer, spare = option.offer, f" ({wording.counted(option.spare_gpus, 'GPU')} spare)" if option.spare_gpus else ""
     return {
         "TOTAL": text.dollars(option.total),
         "$/GPU/H": wording.money(option.price_per_gpu),
@@ -121,7 +145,8 @@ def _cells(option: Option, elsewhere: int, now: datetime) -> dict[str, str]:
         "PROVIDER": offer.provider,
         "INSTANCE": wording.instance(offer),
         "PLACE": wording.place(offer) + (f" +{elsewhere}" if elsewhere else ""),
-        "MACHINES": f"{option.machines} of {wording.hardware(offer)}{spare}",
+        "MACHINES": f"{option.machines}{spare}",
+        "EACH HAS": wording.hardware(offer),
         "NETWORK": text.network(option),
         "WINS ABOVE": text.wins(option),
         "STOCK": text.stock(option),

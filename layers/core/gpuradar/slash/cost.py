@@ -51,17 +51,13 @@ def cost(deployment: Deployment, market: Market, words: str) -> Answer:
 
 
 def _row(option: Option, now: datetime) -> Paragraph:
-    offer, wins, spread = option.offer, text.wins(option), text.spread(option, now)
+    offer = option.offer
     place = f"{provider_title(offer.provider)} {wording.place(offer)}"
     details = (
         f"{wording.money(option.price_per_gpu)} per GPU-hour",
         f"each {wording.hardware(offer)}",
-        option.spare_gpus and f"{wording.counted(option.spare_gpus, 'GPU')} spare",
-        text.network(option) or (option.machines > 1 and "no known fabric"),
-        wins and ("never beats on-demand" if wins == "never" else f"beats on-demand above {wins}"),
-        text.stock(option) or "stock unknown",
-        option.interruption and f"interrupted {option.interruption}",
-        spread and f"90-day range: {spread}",
+        *text.details(option, now),
+        not text.stock(option) and "stock unknown",
         option.as_of and f"checked {wording.span(now - option.as_of)} ago",
     )
     return Paragraph(

@@ -73,6 +73,20 @@ def spread(option: Option, now: datetime) -> str:
     )
 
 
+def details(option: Option, now: datetime) -> list[str]:
+    """What a wide table has in its last columns, in phrases that need no header."""
+    breaks_even, totals = wins(option), spread(option, now)
+    phrases = (
+        option.spare_gpus and f"{wording.counted(option.spare_gpus, 'GPU')} spare",
+        network(option) or (option.machines > 1 and "no known fabric"),
+        breaks_even and ("never beats on-demand" if breaks_even == "never" else f"beats on-demand above {breaks_even}"),
+        stock(option),
+        option.interruption and f"interrupted {option.interruption}",
+        totals and f"90-day range: {totals}",
+    )
+    return [str(phrase) for phrase in phrases if phrase]
+
+
 def order(shown: Sequence[Option]) -> Iterator[str]:
     """Why these rows of a table are in their order, if any needs several machines."""
     why = "Training over several machines waits on the network between them"
