@@ -268,6 +268,7 @@ def test_csv_has_the_keys_of_json_and_runs_no_formula(gpuradar, store):
         ("1xL4", "Only slices of a card match"),
         ("8xH100 under 1", "The lowest price is $2.00 per GPU-hour"),
         ("8xH100 --purchase committed", "There is on-demand, reserved, spot"),
+        ("8xH100 capacity blocks", "with a `capacity` entry"),
     ],
 )
 def test_an_empty_result_says_why(gpuradar, store, words, why):
@@ -288,6 +289,25 @@ def test_wrong_input_exits_2(gpuradar, store, words, cause):
     result = gpuradar("cost", *words.split())
     assert (result.code, result.out) == (2, "")
     assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    ("words", "ways"),
+    [
+        ("reserved 8xH100 for 1d", {"reserved"}),
+        ("8xH100 for 1d Flex start, savings plans", {"flex-start"}),
+        ("8xH100 for 1d \u2014purchase on-demand reserved aws", {"on-demand", "reserved"}),
+    ],
+)
+def test_a_way_to_buy_may_stand_among_the_words(gpuradar, store, words, ways):
+    assert {option["purchase"] for option in gpuradar("cost", words, "--json").json["options"]} == ways
+
+
+def test_a_monthly_cap_is_no_commitment_and_a_long_job_is_told_of_it(store, now):
+    store.publish(now, gpu("1.5", provider="linode", gpu_name="RTX6000", gpu_count=1, spot=False))
+    week, month = (Catalog(store.folder).cost("1xRTX6000 linode", length) for length in ("1w", "1mo"))
+    assert [(option.purchase, option.total) for option in month.options] == [("on-demand", 1095)]
+    assert [any("cap a month's bill" in note for note in one.notes) for one in (week, month)] == [False, True]
 
 
 def test_the_library_takes_words_or_values(store):

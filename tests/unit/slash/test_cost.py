@@ -17,4 +17,5 @@ def test_a_job_that_is_unclear_or_unmatched_says_why(slack):
     assert "no catalog yet" in slack.say("cost 8xA100 3w")
     slack.find(gpu(10))
     assert "'6m' is ambiguous" in slack.say("cost 8xA100 --for 6m")
+    assert "No option is reserved" in slack.say("cost 8xA100 3w reserved")
     assert "No offer matches B200" in slack.say("cost 8xB200 3w")

@@ -21,6 +21,7 @@ from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOpt
 from gpuradar.cli.output import console, note, print_json, print_table, say
 from gpuradar.cli.query import why_empty
 from gpuradar.errors import InputError
+from gpuradar.inputs import jobs
 from gpuradar.offers.filters import Filter, Filters
 from gpuradar.terms import ranking
 from gpuradar.terms.option import COLUMNS, Option
@@ -59,12 +60,13 @@ def cost(
     if as_json and as_csv:
         raise InputError("give --json or --csv, not both")
     catalog = open_catalog(store, stack, version)
+    job, ways = jobs.purchases(" ".join(words or ()))
     found = catalog.cost(
-        " ".join(words or ()),
+        job,
         length,
         start=start,
         hours_per_day=hours_per_day,
-        purchase=split(purchase),
+        purchase=[*(split(purchase) or ()), *ways],
         discounts=open_discounts(store, stack, config),
         ranges=False,
         **filters,

@@ -30,6 +30,11 @@ _CLAUSES = {
     "length": rf"(?:--)?for[ =]({_LENGTH}|[^\s,]+)|(?!\d{{4}}d\b)({_LENGTH})",  # a 4090D is a card
 }
 _SAID = {"hours_per_day": "hours per day are", "start": "start is", "length": "length is"}
+_PURCHASE = re.compile(
+    r"(?<![^\s,])(?:(?:--|\u2014)?purchase[ =:]([\w-]+)"
+    r"|(reserved|committed|flex[ -]start|(?:savings[ -]plan|capacity[ -]block)s?))(?![^\s,]),?",
+    re.I,
+)
 _LEADING = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:((?! x86\b) ?[x*] ?-?|[ -]?gpus?(?: of)?\b)|(?= |$))", re.I)
 _TRAILING = re.compile(r"(?<=\w)(?: ?x ?(?=\d{3})| ?\* ?)(\d+)(?!\S)", re.I)  # the filter words lack these forms
 
@@ -41,6 +46,11 @@ class Request(NamedTuple):
     length: object = None
     start: object = None
     hours_per_day: object = None
+
+
+def purchases(text: str) -> tuple[str, list[str]]:
+    """The words, less those that name a way to buy, and those ways. `spot` and `on-demand` are filter words."""
+    return _PURCHASE.sub(" ", text), [found[1] or found[2] for found in _PURCHASE.finditer(text)]
 
 
 def request(text: str, **given: object) -> Request:

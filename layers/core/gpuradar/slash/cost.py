@@ -9,6 +9,7 @@ from gpuradar.catalog.cost import text
 from gpuradar.catalog.privacy import is_private
 from gpuradar.deployment.model import Deployment
 from gpuradar.errors import InputError
+from gpuradar.inputs import jobs
 from gpuradar.providers.registry import provider_title
 from gpuradar.slash.market import NO_CATALOG, SHOWN, Market, place_notes, why_empty
 from gpuradar.slash.replies import Answer, Paragraph
@@ -17,7 +18,7 @@ from gpuradar.terms.ranking import shortlist
 
 USAGE = Paragraph(
     "/gpu cost 64xH100 for 3w · the GPUs in all, and how long: 36h, 21d, 3w, 6mo, 1y\n"
-    "/gpu cost 16xA100 for 1y 8h/day from 5 January us · part-time, a start, and any filter words"
+    "/gpu cost 16xA100 for 1y 8h/day from 5 January reserved us · part-time, a start, a way to buy and filter words"
 )
 
 
@@ -25,8 +26,9 @@ def cost(deployment: Deployment, market: Market, words: str) -> Answer:
     if (catalog := market.catalog) is None:
         return Answer(NO_CATALOG)
     now = deployment.clock()
+    (words, ways), discounts = jobs.purchases(words), deployment.config.your_discounts
     try:
-        found = catalog.cost(words, discounts=deployment.config.your_discounts, ranges=False, now=now)
+        found = catalog.cost(words, purchase=ways, discounts=discounts, ranges=False, now=now)
     except InputError as error:
         return Answer(str(error)[:1].upper() + str(error)[1:], [USAGE])
     heading, notes = text.heading(found.job, found.filters), [*found.notes, *place_notes(market.search, found.filters)]

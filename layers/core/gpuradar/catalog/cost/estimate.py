@@ -118,6 +118,7 @@ class Gathering:
             *gaps.left_out(self._unfit, self._misfits if "capacity-block" in ways else [], ways),
             *gaps.no_blocks(self._account.refusals(offers) if "capacity-block" in ways and not spot else []),
             *gaps.unknown(self._catalog, offers, options, ways, self._now),
+            *gaps.capped(options),
             *gaps.not_collected(self._catalog, Filter(**given)),
         ]
         return Estimate(self._job, filters, options, notes, self._catalog.version, not (listed or found))

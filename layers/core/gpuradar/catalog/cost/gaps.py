@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 WITH_TERMS = frozenset({"aws", "azure", "gcp", "runpod", "verda"})  # a reader cannot import their collectors to see
 MARKETPLACES = frozenset({"vastai", "tensordock"})
+CAPPED, CAPPED_FROM = frozenset({"vultr", "linode"}), 650  # their monthly price is that of some 670 hours
 OLD_TERMS = timedelta(days=8)  # a weekly reading was missed
 OLD_PRICES = timedelta(days=2)
 OLD_FACTS = timedelta(days=1)
@@ -42,6 +43,8 @@ def none_left(
         yield f"None of the {wording.counted(len(bought), 'option')} is {subject(own)}.{hint}"
     elif found:
         yield f"No option is {' or '.join(sorted(ways))}. There is {', '.join(sorted({o.purchase for o in found}))}."
+        if "capacity-block" in ways and any(option.provider == "aws" for option in found):
+            yield "AWS lists blocks only to an account that asks, with a `capacity` entry in the configuration."
     elif listed:
         yield "Only slices of a card match, and a job takes whole cards."
 
@@ -73,6 +76,11 @@ def unknown(
     yield from _old_prices(options, now)
     yield from _stock(options, now)
     yield from _bands(catalog, [option for option in options if option.offer.spot], now)
+
+
+def capped(options: Sequence[Option]) -> Iterator[str]:
+    if names := sorted({o.provider for o in options if o.provider in CAPPED and o.hours > CAPPED_FROM}):
+        yield f"Totals on {_titles(names)} count every hour, and may be too high: some plans cap a month's bill."
 
 
 def not_collected(catalog: Catalog, wanted: Filter) -> Iterator[str]:
