@@ -83,6 +83,13 @@ def test_aws_s_own_limit_stops_new_requests_for_a_day_but_not_repeats(aws, ask, 
     assert ask.one(machine(), machines=2, **SPOT).score
 
 
+def test_a_throttled_score_is_tried_again_and_then_unknown(aws, ask, monkeypatch):
+    monkeypatch.setattr("botocore.endpoint.time.sleep", lambda _: None)
+    aws.refusals[SCORES] = "RequestLimitExceeded"
+    assert (ask.one(machine(), **SPOT).score, len(aws.calls(SCORES))) == (None, 3)
+    assert "RequestLimitExceeded" in ask.warnings[0]
+
+
 @pytest.mark.parametrize(
     ("operation", "code", "remedy"),
     [

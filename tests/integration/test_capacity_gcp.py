@@ -116,11 +116,15 @@ def test_a_calendar_slot_has_no_price_and_starts_in_87_hours_to_60_days(gcp, ask
     )
 
 
-def test_a_recommendation_without_a_location_is_no_block_and_an_empty_reply_unknown(gcp, ask):
+@pytest.mark.parametrize(
+    ("status", "why"),
+    [("NO_CAPACITY", "no capacity"), ("CONDITIONS_NOT_MET", "conditions not met"), ("NOT_SUPPORTED", "not supported")],
+)
+def test_a_recommendation_without_a_location_is_no_block_and_an_empty_reply_unknown(gcp, ask, status, why):
     assert ask.one(shape()).obtainable("block") is None
-    slot = {"otherLocations": {"zones/us-central1-a": {"status": "NO_CAPACITY"}}}
+    slot = {"otherLocations": {"zones/us-central1-a": {"status": status}}}
     gcp.replies["calendarMode"] = {"recommendations": [{"recommendationsPerSpec": {"wanted": slot}}]}
-    assert [one.text for one in ask.one(shape()).findings if isinstance(one, NoBlock)] == ["no capacity"]
+    assert [one.text for one in ask.one(shape()).findings if isinstance(one, NoBlock)] == [why]
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,10 @@ def test_a_reservation_is_priced_for_its_whole_term_and_a_savings_plan_by_the_ho
     assert (reading.failures, reading.warnings) == ({}, [])
 
 
+def test_a_term_of_two_digits_is_read_whole(read):
+    assert prices(read(page(reservation("87600", "10 Years"))), "reserved") == {10 * YEAR: 1}
+
+
 def test_only_savings_plans_are_asked_of_the_preview(read, server):
     read()
     reserved, planned = (request.query for request in server.requests)
