@@ -186,6 +186,35 @@ def test_a_rule_is_held_to_the_price_after_discounts_and_to_the_interruption_ban
     assert (alert.rule, alert.sections[0].lines[2]) == ("10%", "  $10.00/h for each machine ($1.25 per GPU)")
 
 
+@pytest.mark.parametrize("purchase", ["spot", "capacity-block"])
+def test_an_edited_discount_fires_nothing_and_a_lower_price_still_does(radar, account, script, purchase):
+    rules, discounts = [RULE | {"match": {"max_price": 15}}], [{"match": f"aws {purchase}", "percent": "70%"}]
+    account.levels, account.fees = ({EAST: "high"}, {}) if purchase == "spot" else ({}, {EAST: [FEE]})
+    assert turn(reconfigured(radar, config(rules=rules))) == 0
+    radar = reconfigured(radar, config(rules=rules, discounts=discounts))
+    assert [turn(radar), turn(radar)] == [0, 0]
+
+    script.set("aws", [one._replace(price=one.price * 7 / 10) for one in machine(regions=[EAST, WEST, "eu-north-1"])])
+    collect_once(radar)
+    account.fees = {region: [FEE / 4] for region in account.fees}
+    assert [turn(radar), turn(radar)] == [1, 0]
+
+
+def test_an_edited_rule_is_told_what_a_discount_had_brought_within_its_limit(radar, account):
+    account.levels[EAST], half = "high", [{"match": "aws spot", "percent": "50%"}]
+    edits = (15, []), (15, half), (14, half)
+    configs = (config(rules=[RULE | {"match": {"max_price": most}}], discounts=off) for most, off in edits)
+    assert [turn(reconfigured(radar, one)) for one in configs] == [0, 0, 1]
+
+
+def test_a_new_band_fires_nothing_and_the_next_spell_does(radar, account, monkeypatch):
+    radar = reconfigured(radar, config(rules=[RULE | {"match": {"max_interruption": "10%"}}]))
+    monkeypatch.setattr(SideFiles, "interruption_of", lambda *_: Interruption("aws", P5, EAST, ">20%"))
+    assert readings(radar, account, "high") == [0]
+    monkeypatch.setattr(SideFiles, "interruption_of", lambda *_: Interruption("aws", P5, EAST, "<5%"))
+    assert readings(radar, account, "high", None, "high", "low", "high") == [0, 0, 0, 0, 1]
+
+
 @pytest.mark.parametrize(("hourly", "said"), [([40], "$161,280.00 in all, or $40.00/h"), ([], "Its price is unknown")])
 def test_a_block_without_a_fee_is_priced_from_the_terms(radar, account, monkeypatch, hourly, said):
     terms = [Term("aws", P5, EAST, "capacity-block", 0, Decimal(price)) for price in hourly]

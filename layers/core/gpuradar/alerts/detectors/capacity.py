@@ -22,12 +22,20 @@ class Chance(NamedTuple):
     hourly: Decimal | None  # what the user would pay for one machine
 
 
+class Basis(NamedTuple):
+    """What a place is held to a rule's limits by, besides its list price."""
+
+    share: Decimal  # of the discount
+    band: str | None  # of interruptions
+
+
 class Seen(BaseModel, frozen=True):
     """What a rule knows of one entry and way on one cloud."""
 
     places: tuple[str, ...] = ()  # where it was obtainable when that was last known
     told: bool = False  # of this spell
     fired: AwareDatetime | None = None
+    held: dict[str, Basis] = {}  # where it is obtainable but outside the limits, and on what basis
 
 
 class News(NamedTuple):
