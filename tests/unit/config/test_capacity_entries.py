@@ -16,6 +16,12 @@ def test_an_entry_is_asked_hourly_and_a_rule_follows_all_unless_it_names_some():
     assert [(rule.follows("training"), rule.follows("other")) for rule in config.rules] == [(True, True), (True, False)]
 
 
+@pytest.mark.parametrize(("written", "hours"), [("1mo", 730), ("3 months", 2190), ("1y", 8760), ("1h30m", 1.5)])
+def test_a_length_is_written_as_for_a_jobs_cost(written, hours):
+    [entry] = parse(ENTRY.replace("21d", written), "f").capacity
+    assert entry.length == type(entry).model_validate(entry.settings()).length == timedelta(hours=hours)
+
+
 @pytest.mark.parametrize(
     ("text", "error"),
     [

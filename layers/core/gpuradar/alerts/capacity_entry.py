@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
@@ -32,13 +33,18 @@ def _machines(value: object) -> int:
     return int(count)
 
 
+def _length(value: object) -> timedelta:
+    """A duration, or months and years as `cost --for` reads them."""
+    return timedelta(hours=float(values.hours(value))) if re.search("(?i)mo|y", str(value)) else values.duration(value)
+
+
 class CapacityEntry(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     name: Annotated[str, Field(min_length=1, max_length=100)]
     match: Match
     machines: Annotated[int, BeforeValidator(_machines)] = 1
-    length: Duration = Field(timedelta(days=1), alias="for")  # of a block
+    length: Annotated[Duration, BeforeValidator(_length)] = Field(timedelta(days=1), alias="for")  # of a block
     within: Duration | None = None  # the longest wait for a block's start
     every: Duration = timedelta(hours=1)
 
