@@ -160,3 +160,12 @@ def test_with_every_side_feed_broken_a_run_succeeds_with_a_warning_for_each_kind
     assert (result.code, status.code, result.err.count("warning"), status.out.count("not all read")) == (0, 0, 2, 2)
     catalog = Catalog(".gpuradar")
     assert (bool(catalog.query()), catalog.side.as_of("aws", "terms")) == (True, None)
+
+
+def test_a_cut_feed_is_not_said_to_be_missing_because_another_is(gpuradar, replay):
+    replay.set(aws="2025-04", overrides=[{"match": "reservedinstance", "status": 200, "body": '{"regions": {"US'}])
+    result = gpuradar("run", "--provider", "aws")
+    [line] = [line for line in result.err.splitlines() if "Terms" in line]
+    assert result.code == 0
+    assert "read: savings-plan: every feed is missing or refused; reserved in us-east-1: " in line
+    assert line.endswith("text that is not JSON")

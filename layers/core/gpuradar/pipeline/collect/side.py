@@ -144,7 +144,14 @@ def _with_age(error: str, dates: Collection[str]) -> str:
 
 
 def _in_one_line(failures: dict[tuple[str, str], str]) -> str:
-    regions, purchases = ({part[place] for part in failures} for place in (0, 1))
+    """The first reason of each way to buy. Ways with the same reason are named together."""
+    first = {purchase: reason for (_, purchase), reason in reversed(failures.items())}
+    reasons = dict.fromkeys(first[purchase] for _, purchase in failures)
+    return "; ".join(_named([part for part in failures if first[part[1]] == why], why) for why in reasons)
+
+
+def _named(parts: list[tuple[str, str]], reason: str) -> str:
+    regions, purchases = ({part[place] for part in parts} for place in (0, 1))
     what = [] if EVERYWHERE in purchases or purchases == {"spot"} else [" and ".join(sorted(purchases))]
     where = [] if EVERYWHERE in regions else [name_regions(regions)]
-    return ": ".join(filter(None, (" in ".join(what + where), next(iter(failures.values())))))
+    return ": ".join(filter(None, (" in ".join(what + where), reason)))
