@@ -2,15 +2,18 @@
 
 import csv
 import io
+import sys
 from datetime import timedelta
 from decimal import Decimal as D
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
 from gpuradar import Catalog, InputError
 from gpuradar.catalog.capacity import write_entries
 from gpuradar.catalog.series.reader import Series
+from gpuradar.cli import cost, output
 from gpuradar.clock import utcnow
 from gpuradar.offers.interruption import Interruption
 from gpuradar.providers.registry import PROVIDERS
@@ -85,9 +88,25 @@ def test_json_is_by_total_and_the_table_puts_a_fabric_first(gpuradar, store):
     table = gpuradar("cost", "60", "H100s", "for", "3", "weeks").out
     rows = [line for line in table.splitlines() if line.lstrip().startswith("$")]
     assert [row.split()[3] for row in rows[:2]] == ["aws", "aws"]
-    assert ["in stock" in rows[3], "sold out" in rows[4], "4 spare" in rows[0], ">20%" in rows[0]] == [True] * 4
+    assert ["in stock" in rows[3], "sold out" in rows[4], "(4 GPUs spare)" in rows[0], ">20%" in rows[0]] == [True] * 4
     assert "with a fabric, or in one machine, come first. The lowest total without one is $64,512.00" in table
     assert "fabric" not in gpuradar("cost", "8xH100", "--for", "3w").out
+
+
+@pytest.mark.parametrize(("width", "first"), [(80, "aws p5.48xlarge 20d"), (120, "aws p5.48xlarge us-east-1 20d")])
+def test_a_narrow_terminal_has_the_machine_beside_its_total_and_the_rest_in_words(
+    store, capsys, monkeypatch, width, first
+):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(output, "_console", lambda _: Console(width=width, color_system=None, soft_wrap=True))
+    catalog = Catalog(store.folder)
+    cost._print_table(catalog, catalog.cost("60xH100", "3w"), None, every=False)
+    table = capsys.readouterr().out.partition("\n\n")[0]
+    assert max(map(len, table.splitlines())) <= width
+    said = " ".join(table.split())
+    assert f"$80,640.00 $2.50 spot {first}" in said
+    assert "8 machines of 8 x H100 80 GB" in said
+    assert "interrupted >20%; 90-day range: $72,576-$120,960" in said
 
 
 def test_a_spot_total_has_the_range_of_90_days(gpuradar, store, now):
@@ -202,6 +221,21 @@ def test_a_machine_that_is_not_sold_on_demand_still_has_its_terms(gpuradar, stor
     assert (totals(), totals("on-demand")) == ({"spot": 400, "flex-start": 640}, {"flex-start": 640})
 
 
+def test_a_slot_for_a_larger_job_does_not_hide_the_calendars_price(store, now):
+    a3 = h100(88, provider="gcp", instance_name="a3-highgpu-8g", region="us-central1", spot=False)
+    store.publish(now, a3)
+    store.publish_side(now, Term(*a3[:3], "capacity-block", 0, D(40), "calendar", least_hours=24, most_hours=2160))
+    write_entries(store.blobs, "gcp", {"a": [Block(*a3[:3], 8, now + timedelta(4), now + timedelta(25), None, now)]})
+
+    def blocks(*job):
+        found = Catalog(store.folder).cost(*job, purchase="capacity-block")
+        assert not any("left out" in note for note in found.notes)
+        return [(option.total, option.availability) for option in found.options]
+
+    assert blocks("64xH100", "3w") == [(161_280, "available")]
+    assert blocks("8xH100", "12h") == [(960, "unknown"), (161_280, "available")]
+
+
 def test_nothing_of_the_account_is_read_over_http(gpuradar, store, capacity):
     with serve(store.folder) as server:
         found = by_purchase(gpuradar("cost", "16xH100", "--for", "2d", "--json", "--store", server.url))
@@ -222,7 +256,7 @@ def test_a_limit_on_interruptions_keeps_only_spot(gpuradar, store):
 def test_csv_has_the_keys_of_json_and_runs_no_formula(gpuradar, store):
     job = ("cost", "8xH100", "--for", "6mo", "--hours-per-day", "8")
     first, *rest = csv.DictReader(io.StringIO(gpuradar(*job, "--csv").out))
-    assert (first["instance_name"], first["hours"], first["total"], len(rest)) == ("'=8H100", "1460", "23360", 4)
+    assert (first["instance_name"], first["hours"], first["total"], len(rest)) == ("'=8H100", "1460", "23360", 5)
     assert list(first) == list(gpuradar(*job, "--json").json["options"][0])
 
 
@@ -233,6 +267,7 @@ def test_csv_has_the_keys_of_json_and_runs_no_formula(gpuradar, store):
         ("1xL4", "Only slices of a card match"),
         ("8xH100 under 1", "The lowest price is $2.00 per GPU-hour"),
         ("8xH100 --purchase committed", "There is on-demand, reserved, spot"),
+        ("8xH100 capacity blocks", "with a `capacity` entry"),
     ],
 )
 def test_an_empty_result_says_why(gpuradar, store, words, why):
@@ -253,6 +288,25 @@ def test_wrong_input_exits_2(gpuradar, store, words, cause):
     result = gpuradar("cost", *words.split())
     assert (result.code, result.out) == (2, "")
     assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    ("words", "ways"),
+    [
+        ("reserved 8xH100 for 1d", {"reserved"}),
+        ("8xH100 for 1d Flex start, savings plans", {"flex-start"}),
+        ("8xH100 for 1d \u2014purchase on-demand reserved aws", {"on-demand", "reserved"}),
+    ],
+)
+def test_a_way_to_buy_may_stand_among_the_words(gpuradar, store, words, ways):
+    assert {option["purchase"] for option in gpuradar("cost", words, "--json").json["options"]} == ways
+
+
+def test_a_monthly_cap_is_no_commitment_and_a_long_job_is_told_of_it(store, now):
+    store.publish(now, gpu("1.5", provider="linode", gpu_name="RTX6000", gpu_count=1, spot=False))
+    week, month = (Catalog(store.folder).cost("1xRTX6000 linode", length) for length in ("1w", "1mo"))
+    assert [(option.purchase, option.total) for option in month.options] == [("on-demand", 1095)]
+    assert [any("cap a month's bill" in note for note in one.notes) for one in (week, month)] == [False, True]
 
 
 def test_the_library_takes_words_or_values(store):

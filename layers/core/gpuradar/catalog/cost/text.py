@@ -73,6 +73,20 @@ def spread(option: Option, now: datetime) -> str:
     )
 
 
+def details(option: Option, now: datetime) -> list[str]:
+    """What a wide table has in its last columns, in phrases that need no header."""
+    breaks_even, totals = wins(option), spread(option, now)
+    phrases = (
+        option.spare_gpus and f"{wording.counted(option.spare_gpus, 'GPU')} spare",
+        network(option) or (option.machines > 1 and "no known fabric"),
+        breaks_even and ("never beats on-demand" if breaks_even == "never" else f"beats on-demand above {breaks_even}"),
+        stock(option),
+        option.interruption and f"interrupted {option.interruption}",
+        totals and f"90-day range: {totals}",
+    )
+    return [str(phrase) for phrase in phrases if phrase]
+
+
 def order(shown: Sequence[Option]) -> Iterator[str]:
     """Why these rows of a table are in their order, if any needs several machines."""
     why = "Training over several machines waits on the network between them"
@@ -92,7 +106,8 @@ def assumptions(job: Job, shown: Sequence[Option]) -> Iterator[str]:
     if any(option.term_hours for option in shown):
         yield "A commitment counts its whole term, used or not, and reserves no capacity."
     if any(option.purchase == "flex-start" for option in shown):
-        yield "Flex-start waits in a queue until the machines are free."
+        again = ", and again each day" if job.used_hours > job.hours_per_day < DAY_HOURS else ""
+        yield f"Flex-start waits in a queue until the machines are free{again}."
     if any(option.plan == CALENDAR and not option.block for option in shown):
         yield "Calendar mode is booked at least 87 hours ahead, for whole days, if machines are free."
     if job.start and any(o.block and o.block.start - job.start >= timedelta(days=1) for o in shown):
