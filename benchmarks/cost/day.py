@@ -106,7 +106,8 @@ class Day:
             for variable in PROVIDERS[name].keys[:1]:
                 self.services.secrets[f"{PREFIX}/{name}/{variable}"] = "made-up-key"
                 add_name(stack.table, name, variable)
-        stack.table.commit(Progress().put("aws"))  # the backfill is long over
+        for name in (name for name, provider in PROVIDERS.items() if provider.past_days):
+            stack.table.commit(Progress().put(name))  # its backfill is long over
         if versions := stack.config.retention.versions:
             kept = ("catalog/offers/", "catalog/manifests/", "private/offers/")
             self.services.lifetimes = {**self.services.lifetimes, **dict.fromkeys(kept, versions / DAY)}
