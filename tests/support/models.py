@@ -2,6 +2,7 @@
 
 import json
 import math
+import struct
 
 from gpuradar.offers.filters import Filter
 
@@ -67,3 +68,27 @@ class Listed:
 
     def query(self, **filters):
         return Filter(**filters).select(self.offers)
+
+
+def gguf(family, keys, tensors=(), more=None, order="<"):
+    """A GGUF header. `keys` go under the family's name and `more` as they are; `tensors` are shapes."""
+
+    def packed(value):
+        if isinstance(value, str):
+            return 8, struct.pack(f"{order}Q", len(value)) + value.encode()
+        if isinstance(value, list):
+            items = [packed(each) for each in value]
+            return 9, struct.pack(f"{order}IQ", items[0][0], len(items)) + b"".join(data for _, data in items)
+        kind, code = {bool: (7, "?"), int: (4, "I"), float: (6, "f")}[type(value)]
+        return kind, struct.pack(order + code, value)
+
+    metadata = {"general.architecture": family} | {f"{family}.{key}": value for key, value in keys.items()}
+    metadata |= more or {}
+    data = b"GGUF" + struct.pack(f"{order}IQQ", 3, len(tensors), len(metadata))
+    for key, value in metadata.items():
+        data += packed(key)[1] + struct.pack(f"{order}I", packed(value)[0]) + packed(value)[1]
+    offset = 0
+    for index, sizes in enumerate(tensors):
+        data += packed(f"t{index}")[1] + struct.pack(f"{order}I{len(sizes)}QIQ", len(sizes), *sizes, 1, offset)
+        offset += 2 * math.prod(sizes)
+    return data

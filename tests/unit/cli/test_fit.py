@@ -41,6 +41,21 @@ def test_no_offer_exits_1_with_the_reason_and_the_nearest(gpuradar, arguments, r
     assert "p4d.24xlarge" in result.err
 
 
+def test_a_model_too_large_for_one_machine_is_shown_over_several(gpuradar):
+    result = gpuradar("fit", "--params", "405B")
+    assert "split over 24 GPUs in 3 machines" in result.out
+    assert "MACHINES" in result.out
+    assert "It takes 3 machines joined by EFA, $30.00 an hour in all" in result.err
+    clusters = gpuradar("fit", "--params", "405B", "--json").json["clusters"]
+    assert [(each["machines"], each["price"], each["hourly"]) for each in clusters] == [(3, 10, 30), (3, 12, 36)]
+
+
+def test_a_doubt_is_shown_beside_the_figures(gpuradar, tmp_path):
+    write(tmp_path, {"m.json": LLAMA_8B | {"memory_bank_size": 2**20}})
+    assert "in doubt: ./m.json has keys that are not understood ('memory_bank_size')" in gpuradar("fit", "m.json").out
+    assert len(gpuradar("fit", "m.json", "--json").json["model"]["doubts"]) == 1
+
+
 def test_a_folder_is_sized_for_the_cpu(gpuradar, tmp_path):
     write(tmp_path / "m", {"model.safetensors": MILLION, "config.json": LLAMA_8B})
     assert "2 vCPU, 8 GiB" in gpuradar("fit", "m", "--cpu").out
@@ -52,7 +67,7 @@ def test_a_folder_is_sized_for_the_cpu(gpuradar, tmp_path):
     ("arguments", "cause"),
     [
         ("", "name a model"),
-        ("meta-llama/Llama-3.1-8B", "no such folder"),
+        ("./meta-llama/Llama-3.1-8B", "no such folder"),
         ("--params 7B --size 13GB", "not both"),
         ("--params 70", "like 70B"),
         ("--params 8x7B", "experts share layers"),

@@ -86,7 +86,7 @@ def test_the_cpu_mode_needs_ram_for_every_worker():
 
 @pytest.mark.parametrize(
     ("dtype", "cards"),
-    [("fp16", "A100 L4 MI210 V100"), ("bf16", "A100 L4 MI210"), ("fp8", "L4"), ("fp32", "A100 K80 L4 MI210 V100")],
+    [("fp16", "A100 L4 MI210 V100"), ("bf16", "A100 L4 MI210"), ("fp8", "A100 L4"), ("fp32", "A100 K80 L4 MI210 V100")],
 )
 def test_cards_too_old_for_the_dtype_are_left_out(dtype, cards):
     fleet = Listed(*(machine(name, 1, 24) for name in ("K80", "V100", "A100", "L4", "MI210")))
@@ -112,3 +112,49 @@ def test_sold_out_offers_are_listed_only_when_asked_for():
     fleet = Listed(machine("H100", 1, 80, availability="unavailable"))
     assert fit(fleet, SMALL).reason == "stock"
     assert names(fit(fleet, SMALL, availability="unavailable")) == ["1xH100"]
+
+
+@pytest.mark.parametrize(("dtype", "older"), [("fp8", "A100"), ("fp4", "A100, H100"), ("int4", None)])
+def test_cards_that_only_hold_the_dtype_fit_with_a_note(dtype, older):
+    result = fit(Listed(*(machine(name, 1, 80) for name in ("A100", "H100", "B200"))), describe(size=9, dtype=dtype))
+    assert len(result.offers) == 3
+    noted = [note.partition(f", {dtype}")[0] for note in result.notes if "weight-only" in note]
+    assert noted == ([f"On {older}"] if older else [])
+
+
+P4D, P5 = gpu(10), gpu(16, instance_name="p5.48xlarge", gpu_name="H100", gpu_memory=80)
+JOINED = Listed(P4D, P5, machine("H100", 8, 80, 1))  # the last has no fabric
+
+
+@pytest.mark.parametrize(
+    ("params", "task", "expected"),
+    [
+        ("405B", "inference", [("p4d.24xlarge", 3, 30), ("p5.48xlarge", 2, 32)]),
+        ("1T", "inference", [("p5.48xlarge", 4, 64), ("p4d.24xlarge", 7, 70)]),
+        ("70B", "full", [("p5.48xlarge", 3, 48), ("p4d.24xlarge", 6, 60)]),
+    ],
+)
+def test_what_no_machine_holds_gets_the_fewest_on_a_fabric_by_their_total_price(params, task, expected):
+    result = fit(JOINED, describe(params=params), Workload(task))
+    assert [(each.offer.instance_name, each.machines, each.hourly) for each in result.clusters] == expected
+    assert all(each.need.total <= each.capacity for each in result.clusters)
+    assert f"{expected[0][1]} machines joined by EFA" in result.message
+
+
+def test_a_budget_is_for_all_the_machines():
+    within, over = (fit(JOINED, describe(params="405B"), budget=budget) for budget in (31, 29))
+    assert [each.hourly for each in within.clusters] == [30]
+    assert not over.clusters
+    assert over.message.endswith("That is over the budget.")
+
+
+def test_filters_are_kept_by_the_machines_that_are_joined():
+    fleet, model = Listed(P4D, P5, machine("L4", 8, 24), machine("MI300X", 8, 192)), describe(params="405B")
+    result = fit(fleet, model, gpu_name="H100")
+    assert (result.reason, [each.machines for each in result.clusters]) == ("filters", [2])
+    assert "Or it takes 2 machines" in result.message
+    assert "Without the filters, it takes 4 machines" in fit(fleet, describe(params="1T"), gpu_name="L4").message
+
+
+def test_sold_out_machines_are_not_joined():
+    assert not fit(Listed(gpu(availability="unavailable")), describe(params="405B")).clusters

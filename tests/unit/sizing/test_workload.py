@@ -4,7 +4,7 @@ import pytest
 
 from gpuradar.errors import InputError
 from gpuradar.sizing import Workload, describe, need, quantities
-from gpuradar.sizing.architecture import estimate
+from gpuradar.sizing.model_config import estimate
 from gpuradar.sizing.quantities import GIB
 from tests.support.models import DEEPSEEK_V3, LLAMA_8B, LLAMA_70B, LLAMA_405B, MISTRAL_7B, QWEN_72B, shape, write
 

@@ -36,7 +36,9 @@ _LEFT_OUT = {
 @with_filters(words=False)
 def fit(
     filters: Filters,
-    model: Annotated[str | None, typer.Argument(help="A folder, a file or an s3:// prefix.")] = None,
+    model: Annotated[
+        str | None, typer.Argument(help="A hub name (org/name), a folder, a file or an s3:// prefix.")
+    ] = None,
     params: Annotated[str | None, typer.Option(help="The parameter count: 70B, 350M.")] = None,
     size: Annotated[str | None, typer.Option(help="The loaded weights: 13GB (10^9 bytes) or 13GiB (2^30).")] = None,
     dtype: Annotated[str | None, typer.Option(help="fp32, fp16, bf16, fp8, int8, int4 or fp4.")] = None,
@@ -90,16 +92,22 @@ def _show(result: Fit, limit: int) -> None:
     _show_sum(result)
     if result.offers:
         say()
-        _show_offers(result, limit)
+        _show_offers(result, result.offers, limit)
+    elif result.clusters:
+        say()
+        _show_offers(result, result.clusters, limit)
     if result.left_out:
         counts = (f"{count:,} {_LEFT_OUT[why]}" for why, count in result.left_out.items())
         note(f"Left out: {', '.join(counts)}.")
     for text in result.notes:
-        note(text)
+        if text not in result.model.doubts:
+            note(text)
 
 
 def _show_sum(result: Fit) -> None:
-    model, work, best = result.model, result.workload, result.best
+    model, work = result.model, result.workload
+    best = result.clusters[0] if result.clusters else result.best
+    needed = best.need if best else result.need
     facts = (
         f"{short_count(model.parameters)} parameters" + (f" in {model.dtype.name}" if model.dtype else ""),
         f"context {work.tokens(model):,}",
@@ -107,30 +115,38 @@ def _show_sum(result: Fit) -> None:
         wording.counted(work.workers, "worker"),
     )
     split = f", split over {best.gpus_per_worker:g} GPUs" if best and best.gpus_per_worker > 1 else ""
+    split += f" in {best.machines} machines" if best and best.machines > 1 else ""
     say(f"{_TASKS[work.task]}: {', '.join(facts)}{split}")
-    for name, amount in (result.need._asdict() | {"total": result.need.total}).items():
+    parts = sorted(needed._asdict().items(), key=lambda part: part[0] in ("overhead", "headroom"))
+    for name, amount in (*parts, ("total", needed.total)):
         if amount or (name == "kv_cache" and work.task == "inference"):
             say(f"  {name.replace('kv_cache', 'KV cache'):<12}{gib(amount):>12}", "bold" if name == "total" else None)
+    for doubt in model.doubts:  # beside the figures, so that nobody copies them without it
+        say(doubt, "bold")
 
 
-def _show_offers(result: Fit, limit: int) -> None:
+def _show_offers(result: Fit, offers: list[Placement], limit: int) -> None:
     cheapest: dict[tuple[object, ...], Placement] = {}
-    for placed in result.offers:  # or one machine's many regions would fill the table
+    for placed in offers:  # or one machine's many regions would fill the table
         offer = placed.offer
         cheapest.setdefault((offer.provider, offer.instance_name, offer.variant, offer.spot), placed)
     on_cpu, shown = result.workload.cpu, list(cheapest.values())[:limit]
     yours = any(each.paid != each.offer for each in shown)
+    joined = not result.offers
     rows = [
         (
             *describe(each.offer),
+            *([each.offer.fabric or "", str(each.machines)] if joined else []),
             *([] if on_cpu else [wording.gpu_count(each.gpus_used)]),
             gib(each.need.total),
             gib(each.capacity),
-            wording.money(each.offer.price),
-            *([wording.money(each.paid.price)] if yours else []),
+            wording.money(each.offer.price * each.machines),
+            *([wording.money(each.hourly)] if yours else []),
         )
         for each in shown
     ]
     numbers = (*([] if on_cpu else ["GPUS USED"]), "NEEDS", "HAS", *(["LIST $/H", "YOUR $/H"] if yours else ["$/H"]))
-    print_table((*OFFER_COLUMNS, *numbers), rows, numbers, WHERE)
-    note(f"{len(rows)} of {wording.counted(len(result.offers), 'offer')}: each machine in its cheapest place.")
+    print_table(
+        (*OFFER_COLUMNS, *(["FABRIC", "MACHINES"] if joined else []), *numbers), rows, (*numbers, "MACHINES"), WHERE
+    )
+    note(f"{len(rows)} of {wording.counted(len(offers), 'offer')}: each machine in its cheapest place.")

@@ -11,6 +11,7 @@ from gpuradar.inputs import json_syntax
 from gpuradar.inputs.documents import Document
 from gpuradar.inputs.spelling import quoted
 from gpuradar.inputs.text import decode
+from gpuradar.sizing import gguf
 from gpuradar.sizing.folders import Folder
 from gpuradar.sizing.safetensors import MAX_TENSORS, Tensor, read_headers
 from gpuradar.wording import first_few
@@ -21,7 +22,7 @@ _USUAL_NAMES = ("model", "pytorch_model", "diffusion_pytorch_model", "consolidat
 _WEIGHTS = re.compile(
     rf"(?P<stem>[^.].*?)(?:[-_.]\d+-of-(?P<of>\d+)|\.0\d)?\.(?P<format>{'|'.join(_FORMATS)})(?:.data)?"
 )
-_NOT_WEIGHTS = re.compile(r"training_args|optimizer|scheduler|scaler|rng_state|tokenizer|adapter_model|mmproj")
+_NOT_WEIGHTS = re.compile(r"training_args|optimizer|scheduler|scaler|rng_state|tokenizer|adapter_model|mmproj|imatrix")
 _ARCHIVE = re.compile(r".*\.(tar|tgz|gz|zip|bz2|xz|zst|7z|rar|mar|nemo)", re.I)
 _LFS_POINTER = b"version https://git-lfs"
 _LONGEST_POINTER = 200
@@ -32,10 +33,13 @@ _DEPTH, _MOST_FOLDERS = 3, 100
 @dataclass
 class Checkpoint:
     tensors: dict[tuple[str, str], Tensor] = field(default_factory=dict)  # by file and name
-    opaque_size: int = 0  # of files that have no header for us to read
+    opaque_size: int = 0  # of files that are not safetensors
     gguf: bool = False
+    parameters: int = 0  # as GGUF headers count them
     config: Document | None = None
+    quantiser: Document | None = None  # the file in which a quantiser describes its work
     notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
 
     @property
     def size(self) -> int:
@@ -45,9 +49,11 @@ class Checkpoint:
 def read_checkpoint(folder: Folder, only: str | None = None, *, weights: bool = True) -> Checkpoint:
     """A folder's weights and configuration. `only` names one file: weights, with their shards, or a configuration."""
     if only and only.lower().endswith(".json") and not only.endswith(".index.json"):
-        return Checkpoint(config=_json(folder, only))
+        return Checkpoint(config=_json(folder, only), quantiser=_quantiser(folder) if only == "config.json" else None)
+    if not weights and only and only.lower().endswith(".gguf"):
+        return Checkpoint(config=read_checkpoint(folder, only).config)
     if not weights:
-        return Checkpoint(config=_json(folder, "config.json"))
+        return Checkpoint(config=_json(folder, "config.json"), quantiser=_quantiser(folder))
     if only and _ARCHIVE.fullmatch(only):
         raise _archive(folder, only)
     found = Checkpoint()
@@ -60,6 +66,7 @@ def read_checkpoint(folder: Folder, only: str | None = None, *, weights: bool = 
         found.config = _json(folder, "config.json")
         folder = inner
     found.config = _json(folder, "config.json") or found.config
+    found.quantiser = _quantiser(folder)
     if only or _copies(folder):
         _add(found, folder, only)
     elif archive := next(filter(_ARCHIVE.fullmatch, folder.files), None):
@@ -85,6 +92,10 @@ def _json(folder: Folder, name: str, limit: int = _LONGEST_CONFIG) -> Document |
     text = decode(folder.read(name, 0, min(folder.files[name], limit + 1)), place, limit)
     # Transformers writes a bare Infinity into Mamba's configs. As text, it is refused only in a key that we use.
     return Document(json_syntax.parse(text, place, constants_as_text=True), place)
+
+
+def _quantiser(folder: Folder) -> Document | None:
+    return _json(folder, "hf_quant_config.json") or _json(folder, "quantize_config.json")
 
 
 def _copies(folder: Folder) -> dict[tuple[str, str], list[str]]:
@@ -125,10 +136,9 @@ def _add(found: Checkpoint, folder: Folder, only: str | None) -> None:
         found.notes.append(f"Counted {_some(names)}, and not {_some(others)}.")
     if not names[0].lower().endswith(".safetensors"):
         found.opaque_size += sum(folder.files[name] for name in names)
-        found.gguf = names[0].lower().endswith(".gguf")
-        found.notes.append(
-            f"Only safetensors headers are read, so the file size of {_some(names)} is the weights' size."
-        )
+        found.notes.append(f"The file size of {_some(names)} is taken as the weights' size.")
+        if names[0].lower().endswith(".gguf"):
+            _add_gguf(found, folder, sorted(names))
         return
     headers = read_headers(folder, names, MAX_TENSORS - len(found.tensors))
     if not any(tensor.elements for header in headers for tensor in header.tensors.values()):
@@ -145,6 +155,23 @@ def _add(found: Checkpoint, folder: Folder, only: str | None) -> None:
                 found.notes.append(repeat)
     if short := [name for name, header in zip(names, headers, strict=True) if not header.complete]:
         found.notes.append(f"Cut short, and will not load: {_some(short)}. The sizes are those in the headers.")
+
+
+def _add_gguf(found: Checkpoint, folder: Folder, names: list[str]) -> None:
+    """Counts every shard's parameters, and takes the architecture from the first."""
+    found.gguf, place = True, f"{folder.location}/{names[0]}"
+    headers = [header for name in names if (header := gguf.read_header(folder, name))]
+    if len(headers) < len(names):
+        found.doubts.append(f"The size is in doubt: {_some(names)} has no GGUF header, and will not load.")
+        return
+    metadata = headers[0].metadata
+    if type(shards := metadata.get("split.count")) is int and shards > len(names):
+        raise InputError(f"{place} is one of {shards} shards. Put them together, named like x-00001-of-00002.gguf.")
+    if metadata.get("general.type") == "adapter":
+        raise InputError(f"{place} holds a LoRA adapter, not a whole model. Name its base model.")
+    found.parameters += sum(header.parameters for header in headers)
+    if "hidden_size" in (config := gguf.as_config(metadata)):
+        found.config, found.quantiser = Document(config, place), None
 
 
 def _choose(folder: Folder, only: str | None) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,12 @@ from typing import Protocol
 from gpuradar.errors import InputError
 from gpuradar.inputs.spelling import quoted
 
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[^@\s]+|/)?")
+_FILE = re.compile(r"\.(json|safetensors|gguf|bin|pt|pth|onnx)$")
+
 
 class Folder(Protocol):
-    """A folder on disk or in S3, which is listed once, when it is opened."""
+    """A folder on disk, in S3 or on a hub, which is listed once, when it is opened."""
 
     location: str
     files: dict[str, int]  # sizes, by name
@@ -42,11 +46,18 @@ class LocalFolder:
         return LocalFolder(self._path / name)
 
 
+def names_a_hub_model(text: str) -> bool:
+    """Whether `text` is an address on a hub, or is like `org/name` and no path here."""
+    if text.lower().startswith(("hf://", "http://", "https://")):
+        return True
+    return bool(_HUB_NAME.fullmatch(text)) and not _FILE.search(text) and not os.path.lexists(text)
+
+
 def open_path(text: str) -> tuple[Folder, str | None]:
     """The folder, and the name of a file in it if that is what `text` names."""
     if "://" in text:
         raise InputError(
-            f"a model is read from a folder or s3://, not from {quoted(text.partition('://')[0] + '://')}."
+            f"a model is read from a folder, hf:// or s3://, not from {quoted(text.partition('://')[0] + '://')}."
         )
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
     with _readable(text):

@@ -1,199 +1,200 @@
-"""Reads a Hugging Face config.json. Model families name the same thing in many ways."""
+"""Reads a Hugging Face config.json into an architecture, layer by layer, and says what it could not account for."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+import math
+import re
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
-from gpuradar.errors import InputError
-from gpuradar.inputs import values
 from gpuradar.inputs.documents import Document
-from gpuradar.inputs.spelling import fold, quoted
-from gpuradar.sizing.architecture import Architecture
-from gpuradar.sizing.quantities import Dtype, dtype, known_dtype, table
+from gpuradar.inputs.spelling import quoted
+from gpuradar.sizing import blocks, quantisation
+from gpuradar.sizing.architecture import Architecture, Doubt, Matrix
+from gpuradar.sizing.blocks import Block
+from gpuradar.sizing.config_keys import Section, unread_in
+from gpuradar.sizing.layout import Layer, checked, lay_out
+from gpuradar.sizing.quantisation import Quantisation
+from gpuradar.sizing.quantities import Dtype, known_dtype, table
+from gpuradar.wording import first_few
 
-T = TypeVar("T")
-
-_NAMES = {
-    "layers": "num_hidden_layers n_layer n_layers num_layers decoder_layers",
-    "hidden": "hidden_size n_embd n_embed d_model dim",
-    "heads": "num_attention_heads n_head n_heads num_heads decoder_attention_heads",
-    "kv_heads": "num_key_value_heads num_kv_heads n_head_kv n_kv_heads multi_query_group_num",
-    "head_size": "head_dim d_kv kv_channels",
-    "intermediate": "intermediate_size n_inner ffn_dim ffn_hidden_size d_ff hidden_dim decoder_ffn_dim",
-    "vocabulary": "vocab_size padded_vocab_size",
-    "max_context": "max_position_embeddings n_positions max_seq_len seq_length",
-    "window": "sliding_window attention_chunk_size",
-    "window_pattern": "sliding_window_pattern _sliding_window_pattern",
-    "experts": "num_local_experts num_experts n_routed_experts",
-    "tied": "tie_word_embeddings",
-}
-_NESTED = ("text_config", "llm_config", "language_config")
-_CACHELESS_LAYERS = ("linear", "mamba", "conv", "recurrent")
-_CACHELESS_MODELS = ("bert", "electra", "mpnet")
-_LARGEST = 10**9
+_NESTED = "text_config llm_config language_config"
+_TOWERS = ("vision_config", "audio_config")
+_ENCODERS = ("bert", "electra", "mpnet", "vit", "dinov2", "wav2vec2")
+# Each restates what other keys gave, or does not apply to the layers that the model has.
+_RESTATED = (
+    "kv_heads head_size intermediate window window_pattern use_sliding_window attention_period attention_indices "
+    "attention_types attn_type_list hybrid_layer_pattern no_rope_layer_interval convolution ssm_rank block_dim "
+    "conv_dim conv_dim_out max_window_layers num_decoder_layers encoder_attention_heads"
+)
+_OF_EXPERTS = re.compile(r"expert|moe", re.I)
+_OF_WEIGHTS_ALONE = re.compile(r"expert|moe|mlp|ffn|intermediate|vocab|embed|vision|visual|audio|image|proj", re.I)
 
 
 class ModelConfig(NamedTuple):
-    architecture: Architecture | None = None  # None unless it describes a transformer
+    architecture: Architecture | None = None  # None unless it describes a stack of layers
     dtype: Dtype | None = None
-    quantised_bits: int | None = None
+    quantisation: Quantisation | None = None
+    doubts: tuple[Doubt, ...] = ()
+    hidden_experts: tuple[str, ...] = ()  # unread keys about experts, in a model where none were found
+    predicts_ahead: bool = False  # the checkpoint has layers for speculative decoding, which are not counted
+    usual_dtype: str = "bf16"  # to assume when `dtype` is not known
 
 
-class _Section:
-    """One object of the file. Its errors name the key."""
-
-    def __init__(self, document: Document, path: tuple[str, ...], data: Any) -> None:
-        if not isinstance(data, dict):
-            raise document.error(path, "this has to be a JSON object, as in a model's config.json.")
-        self._document, self._path = document, path
-        self._entries = {fold(key): (key, value) for key, value in data.items() if value not in (None, "")}
-        self.family = self.text("model_type")
-        rows = (row for row in table("families.csv") if row["model_type"] == self.family)
-        self._defaults = next(rows, {})
-
-    def child(self, *names: str) -> _Section | None:
-        key, data = next((self._entries[fold(name)] for name in names if fold(name) in self._entries), ("", None))
-        return _Section(self._document, (*self._path, key), data) if isinstance(data, dict) else None
-
-    def get(self, name: str, read: Callable[[Any], T]) -> T | None:
-        for spelling in map(fold, _NAMES.get(name, name).split()):
-            if spelling in self._entries:
-                key, value = self._entries[spelling]
-                try:
-                    return read(value)
-                except InputError as error:
-                    raise self._document.error((*self._path, key), str(error)) from None
-        return None
-
-    def count(self, name: str) -> int:
-        """A whole number, or else the family's default, or else 0."""
-        found = self.get(name, _whole)
-        return int(self._defaults.get(name) or 0) if found is None else found
-
-    def size(self, name: str) -> int:
-        """A whole number as from `count`, except that a 0 in the file is an error."""
-        return self.get(name, lambda value: _whole(value, 1)) or self.count(name)
-
-    def flag(self, name: str) -> bool | None:
-        found = self.get(name, values.boolean)
-        return self._defaults[name] == "1" if found is None and name in self._defaults else found
-
-    def text(self, name: str) -> str:
-        return (self.get(name, str) or "").strip().lower()
-
-
-def read(document: Document) -> ModelConfig:
-    top = _Section(document, (), document.data)
+def read(document: Document, beside: Document | None = None) -> ModelConfig:
+    """The model that a config describes. `beside` is a quantiser's own file, for a config that does not name one."""
+    top = Section(document)
     outer = top.child("thinker_config") or top
-    text = outer.child(*_NESTED) or outer
-    quantisation = top.child("quantization_config", "quantization") or text.child("quantization_config")
-    if quantisation and (found := _quantisation(quantisation)):
-        return ModelConfig(_architecture(text), *found)
+    nested = outer.child(_NESTED)
+    text = nested or outer
+    text = text.under(text.child("attn_config"), text.child("ffn_config"))
+    doubts: list[Doubt] = []
+    layers = lay_out(text, doubts) if text.count("hidden", 1) else []
+    architecture = _architecture(text, outer, layers, doubts)
+    plain = known_dtype(top.text("dtype torch_dtype") or text.text("dtype torch_dtype"))
+    names = "quantization_config quantization compression_config"
+    stated = top.child(names) or text.child(names) or (Section(beside) if beside else None)
+    packed = quantisation.read(stated, text.text("expert_dtype") or top.text("expert_dtype"), doubts)
+    for name in _RESTATED.split():
+        text.has(name)
+    unread = unread_in(layer.config for layer in layers) if architecture else []
+    if architecture and nested:
+        unread += [key for key in unread_in([outer]) if key.endswith("config")]
+    if unread:
+        about_cache = not all(map(_OF_WEIGHTS_ALONE.search, unread))
+        listed = first_few([quoted(key) for key in unread], 8)
+        doubts.append(Doubt(f"keys that are not understood ({listed})", "cache" if about_cache else "parameters"))
+    sparse = architecture and architecture.expert_layers
     return ModelConfig(
-        _architecture(text), known_dtype(top.text("dtype torch_dtype") or text.text("dtype torch_dtype"))
+        architecture,
+        packed.dtype if packed else plain,
+        packed,
+        tuple(dict.fromkeys(doubts)),
+        () if sparse else tuple(quoted(key) for key in unread if _OF_EXPERTS.search(key)),
+        bool(text.count("num_nextn_predict_layers mtp_num_hidden_layers")),
+        text.text("usual_dtype") or "bf16",
     )
 
 
-def _whole(value: Any, least: int = 0) -> int:
-    if isinstance(value, list) and value:  # one for each layer
-        return max(_whole(values.number(each), least) for each in value)
-    number = values.number(value)
-    if number == -1 and not least:  # "no limit"
-        return 0
-    if not least <= number <= _LARGEST or number % 1:
-        raise InputError(f"{quoted(value)} has to be a whole number from {least} to {_LARGEST:,}.")
-    return int(number)
+def estimate(parameters: int) -> Architecture:
+    """The shape of the well-known dense model that is nearest in size."""
+    row = min(table("shapes.csv"), key=lambda row: abs(math.log(float(row["parameters"]) / parameters)))
+    return _stand_in(tuple(row.items()))
 
 
-def _words(value: Any) -> list[str]:
-    if not isinstance(value, list):
-        raise InputError("this has to be a list, with one entry for each layer.")
-    return [str(word).strip().lower() for word in value]
+@cache
+def _stand_in(row: tuple[tuple[str, str], ...]) -> Architecture:
+    shape = read(Document(dict(row), "shapes.csv")).architecture
+    assert shape
+    return replace(shape, like=dict(row)["name"])
 
 
-def _architecture(config: _Section) -> Architecture | None:
-    layers, hidden, heads = config.size("layers"), config.size("hidden"), config.size("heads")
-    if not (layers and hidden and heads):
+def _architecture(config: Section, outer: Section, layers: list[Layer], doubts: list[Doubt]) -> Architecture | None:
+    hidden, heads, vocabulary = config.count("hidden"), config.count("heads", 1), config.count("vocabulary")
+    if not layers or (not heads and any(layer.attention for layer in layers)):
         return None
-    multi_query = config.flag("multi_query") and not config.flag("new_decoder_architecture")
-    full_layers, window_layers = _caching_layers(config, layers)
-    intermediate = config.count("intermediate") or 4 * hidden
-    routed = config.count("experts")
-    expert_size = config.count("moe_intermediate_size") or intermediate
-    shared = config.count("n_shared_experts") + config.count("shared_expert_intermediate_size") // expert_size
-    sparse = max(layers - config.count("first_k_dense_replace"), 0)
-    activation = config.text("hidden_act hidden_activation activation_function feed_forward_proj")
+    encoder = any(word in config.family for word in _ENCODERS) and not config.flag("is_decoder")
+    encoder = encoder and "decoder" not in config.family
+    if not vocabulary and not encoder:
+        doubts.append(Doubt("no vocab_size, so the embeddings are not counted"))
+    if config.flag("doubt"):
+        doubts.append(Doubt(f"the model_type {quoted(config.family)}, whose layers differ", "cache"))
+    tied = encoder or _tied(config, outer)
+    matrices = [
+        Matrix("model.embed_tokens", vocabulary, hidden, linear=False),
+        Matrix("lm_head", vocabulary, hidden, 0 if tied else 1, linear=False),
+        Matrix("model.norm", 2 * len(layers) + 1, hidden, linear=False),
+        *_extras(config, len(layers)),
+        *(tower for name in _TOWERS for tower in _tower(outer, name, doubts)),
+    ]
+    stack = _with_decoder(config, layers) if config.flag("is_encoder_decoder") else _stack(config, layers)
+    for index, block in stack:
+        name = "mixer" if layers[0].one_block else block.name
+        matrices += [each._replace(name=f"model.layers.{index}.{name}.{each.name}") for each in block.matrices]
+        doubts += filter(None, [block.doubt])
+    caching = [] if encoder else [block for _, block in stack if block.caches]
+    windows = [block.caches[0].window for block in caching if all(cache.window for cache in block.caches)]
+    sparse = sum(layer.feed_forward == "experts" for layer in layers)
     rank = config.count("kv_lora_rank")
     # With rope scaling, the stated length may be the one before the stretch.
-    stretched = config.get("rope_scaling", bool)
+    rope = config.child("rope_parameters")
+    stretched = config.get("rope_scaling", bool) or (rope and rope.has("factor"))
     return Architecture(
-        layers=layers,
+        layers=len(layers),
         hidden=hidden,
         heads=heads,
-        kv_heads=1 if multi_query else config.size("kv_heads") or heads,
-        head_size=config.count("head_size") or max(hidden // heads, 1),
-        intermediate=intermediate,
-        vocabulary=config.count("vocabulary"),
-        full_layers=full_layers,
-        window_layers=window_layers,
-        window=config.count("window") if window_layers else 0,
+        kv_heads=blocks.kv_heads(config),
+        head_size=blocks.head_size(config),
+        intermediate=blocks.intermediate(config) or 4 * hidden,
+        vocabulary=vocabulary,
+        full_layers=len(caching) - len(windows),
+        window_layers=len(windows),
+        window=max(windows, default=0),
         latent=rank and rank + config.count("qk_rope_head_dim"),
-        attention_size=rank and _latent_attention_size(config, hidden, heads, rank),
-        gated="gemma" in config.family or not activation.startswith(("gelu", "relu")),
-        tied=bool(config.flag("tied")),
-        experts=routed + shared if routed > 1 else 0,
-        expert_size=expert_size if routed > 1 else 0,
-        expert_layers=sparse // (config.count("interleave_moe_layer_step") or 1) if routed > 1 else 0,
+        attention_size=sum(each.parameters for each in caching[0].matrices) if rank and caching else 0,
+        gated=blocks.is_gated(config),
+        tied=tied,
+        experts=sparse and config.count("experts") + (config.count("shared_experts") or config.has("shared_size")),
+        expert_size=sparse and blocks.expert_size(config),
+        expert_layers=sparse,
         max_context=None if stretched else config.count("max_context") or None,
+        matrices=tuple(matrices),
+        caches=tuple(cache for block in caching for cache in block.caches),
+        state=sum(block.state for _, block in stack),
     )
 
 
-def _caching_layers(config: _Section, layers: int) -> tuple[int, int]:
-    """How many layers cache every token, and how many only a window."""
-    if config.flag("is_encoder_decoder"):  # a decoder layer also caches the input
-        return 2 * (config.count("num_decoder_layers decoder_layers") or layers), 0
-    if any(word in config.family for word in _CACHELESS_MODELS) and not config.flag("is_decoder"):
-        return 0, 0
-    has_window = config.count("window") > 0 and config.flag("use_sliding_window") is not False
-    if kinds := config.get("layer_types layers_block_type", _words):
-        kinds = [kinds[layer % len(kinds)] for layer in range(min(layers, 10_000))]  # it may be a repeating pattern
-        caching = [kind for kind in kinds if not any(word in kind for word in _CACHELESS_LAYERS)]
-        windowed = sum(has_window and kind.startswith(("sliding", "chunked")) for kind in caching)
-        return len(caching) - windowed, windowed
-    if pattern := config.text("hybrid_override_pattern"):
-        return pattern.count("*"), 0
-    if period := config.count("full_attention_interval attn_layer_period"):
-        return layers // period, 0
-    if not has_window:
-        return layers, 0
-    if period := config.count("window_pattern"):
-        full = layers // period
-    elif config.get("attention_chunk_size", bool):
-        full = layers // (config.count("no_rope_layer_interval") or 4)
+def _tied(config: Section, outer: Section) -> bool:
+    stated = next((flag for flag in (config.flag("tied"), outer.flag("tied")) if flag is not None), None)
+    # Before its version 5, Transformers left the key out when it was true.
+    return config.text("transformers_version").startswith(("2.", "3.", "4.")) if stated is None else stated
+
+
+def _stack(config: Section, layers: list[Layer]) -> list[tuple[int, Block]]:
+    """The blocks, each with its layer's index."""
+    own = len(layers) - config.count("num_kv_shared_layers")
+    found = []
+    for index, layer in enumerate(layers):
+        if layer.recurrent:
+            found.append((index, blocks.recurrent(layer.config)))
+        if layer.attention:
+            found.append((index, blocks.attention(layer, borrows=index >= own)))
+        if layer.feed_forward:
+            found.append((index, blocks.feed_forward(layer, borrows=index >= own)))
+    return found
+
+
+def _with_decoder(config: Section, layers: list[Layer]) -> list[tuple[int, Block]]:
+    """An encoder's blocks, which cache nothing, and a decoder's, which attend to the input as well."""
+    count = config.count("encoder_layers") or len(layers)
+    decoders = config.count("num_decoder_layers decoder_layers") or len(layers)
+    if config.count("encoder_ffn_dim") == blocks.intermediate(config) or not config.has("encoder_ffn_dim"):
+        encoding = blocks.feed_forward(layers[0])
     else:
-        full = min(config.count("max_window_layers"), layers)
-    return full, layers - full
+        encoding = Block("mlp")
+        encoding.add("up_proj down_proj", config.count("hidden"), config.count("encoder_ffn_dim"))
+    attention, decoding = blocks.attention(layers[0]), blocks.feed_forward(layers[0])
+    parts = [replace(attention, caches=[]), encoding] * checked(config, count)
+    return list(enumerate(parts + [attention, attention, decoding] * checked(config, decoders)))
 
 
-def _latent_attention_size(config: _Section, hidden: int, heads: int, rank: int) -> int:
-    rope, plain, value = map(config.count, ("qk_rope_head_dim", "qk_nope_head_dim", "v_head_dim"))
-    query_rank, query = config.count("q_lora_rank"), heads * (plain + rope)
-    queries = query_rank * (hidden + query) if query_rank else hidden * query
-    return queries + hidden * (rank + rope) + rank * heads * (plain + value) + heads * value * hidden
+def _extras(config: Section, layers: int) -> list[Matrix]:
+    """Gemma's embeddings for each layer, with their projections."""
+    if not (width := config.count("hidden_size_per_layer_input")):
+        return []
+    rows = (config.count("vocab_size_per_layer_input") or config.count("vocabulary")) + 3 * config.count("hidden")
+    return [Matrix("model.embed_tokens_per_layer", rows, width, layers, linear=False)]
 
 
-def _quantisation(config: _Section) -> tuple[Dtype, int] | None:
-    method = config.text("quant_method") + config.text("quant_algo")
-    groups = config.child("config_groups")
-    group = groups.child("group_0") if groups else None
-    weights = (group.child("weights") if group else None) or config
-    bits = weights.count("bits num_bits w_bit nbits")
-    if config.flag("load_in_4bit") or "fp4" in method:
-        bits = 4
-    elif config.flag("load_in_8bit") or "fp8" in method:
-        bits = 8
-    if not 0 < bits < 16:
-        return None
-    kind = "fp" if "fp" in method or weights.text("type") == "float" else "int"
-    return dtype(f"{kind}{4 if bits <= 4 else 8}"), bits
+def _tower(outer: Section, name: str, doubts: list[Doubt]) -> list[Matrix]:
+    """An encoder of images or sound, as a plain transformer. Quantisers leave it alone."""
+    if not (tower := outer.child(name)):
+        return []
+    hidden = tower.count("embed_dim width") or tower.count("hidden")
+    layers = (tower.count("layers") or tower.count("encoder_layers layers")) + tower.count("num_global_layers")
+    if not (hidden and layers):
+        doubts.append(Doubt(f"a {name} whose tower is not counted"))
+    width = blocks.intermediate(tower) or 4 * hidden
+    gated = tower.text("activation") == "silu"
+    return [Matrix(name, hidden, 4 * hidden + (3 if gated else 2) * width, layers, linear=False)]

@@ -23,6 +23,7 @@ class Dtype(NamedTuple):
     name: str
     bits: int
     compute_capability: tuple[int, ...]
+    native: tuple[int, ...] = ()  # an older card holds the weights in this format, and computes in 16 bits
 
     @property
     def quantised(self) -> bool:
@@ -36,10 +37,14 @@ def table(filename: str) -> list[dict[str, str]]:
 @cache
 def _dtypes() -> dict[str, Dtype]:
     return {
-        fold(word): Dtype(row["name"], int(row["bits"]), tuple(map(int, row["compute_capability"].split("."))))
+        fold(word): Dtype(row["name"], int(row["bits"]), _version(row["compute_capability"]), _version(row["native"]))
         for row in table("dtypes.csv")
         for word in (row["name"], *row["aliases"].split())
     }
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in text.split(".") if part)
 
 
 def known_dtype(word: str) -> Dtype | None:

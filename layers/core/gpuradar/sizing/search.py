@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from typing import Literal, NamedTuple, Unpack
 
 from gpuradar import wording
@@ -15,7 +16,7 @@ from gpuradar.inputs import values
 from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer, cheapest_first
 from gpuradar.sizing.model import Model
-from gpuradar.sizing.placement import Obstacle, Placement, Placer, runs
+from gpuradar.sizing.placement import Obstacle, Placement, Placer, is_weight_only, runs
 from gpuradar.sizing.quantities import gib
 from gpuradar.sizing.workload import Need, Workload, need
 from gpuradar.terms.discounts import NO_DISCOUNTS, Discounts
@@ -38,6 +39,7 @@ class Fit:
     reason: Reason | None = None  # this and the next two are set only when there are no offers
     message: str | None = None
     nearest: Placement | None = None
+    clusters: list[Placement] = field(default_factory=list)  # machines on a fabric, if no one holds it; cheapest first
 
     @property
     def best(self) -> Placement | None:
@@ -53,6 +55,12 @@ class Fit:
         limit, notes = self.model.architecture.max_context, list(self.model.notes)
         if limit and self.workload.tokens(self.model) > limit:
             notes.append(f"The context is longer than the {limit:,} tokens that config.json allows.")
+        dtype, shown = self.model.dtype, [each.offer for each in self.offers or self.clusters]
+        if dtype and (older := sorted({each.gpu_name or "" for each in shown if is_weight_only(each, dtype)})):
+            notes.append(
+                f"On {wording.first_few(older, 6)}, {dtype.name} weights run through weight-only kernels, as in vLLM: "
+                "the memory is as shown, but the arithmetic is in 16 bits, and not every server has them."
+            )
         return notes
 
     def to_json(self, limit: int | None = None) -> dict[str, object]:
@@ -60,6 +68,7 @@ class Fit:
         if self.reason:
             nearest = self.nearest.to_json() if self.nearest else None
             document |= {"reason": self.reason, "message": self.message, "nearest": nearest}
+            document["clusters"] = [each.to_json() for each in self.clusters[:limit]]
         return document | {
             "needs": self.need.to_json(),
             "model": self.model.to_json(),
@@ -77,6 +86,7 @@ class _Sorting:
     ) -> None:
         """`offers` are as paid."""
         placer = Placer(model, workload, named_cards=bool(filters.get("gpu_name") or filters.get("gpu_vendor")))
+        self._placer, self._dtype, self._any_stock = placer, model.dtype, bool(filters.get("availability"))
         self.fitting: list[Placement] = []
         self.refused: dict[Obstacle, list[Placement]] = defaultdict(list)
         self.counts: Counter[Obstacle] = Counter()
@@ -92,10 +102,19 @@ class _Sorting:
                 self._refuse("too_small", placed)
             elif not runs(offer, model.dtype):
                 self._refuse("too_old", placed)
-            elif offer.availability == "unavailable" and not filters.get("availability"):
+            elif self._sold_out(offer):
                 self._refuse("sold_out", placed)
             else:
                 self.fitting.append(placed)
+
+    @cached_property
+    def clusters(self) -> list[Placement]:
+        """The offers that are too small alone but hold the model over their fabric, cheapest first."""
+        usable = (p for p in self.refused["too_small"] if runs(p.offer, self._dtype) and not self._sold_out(p.offer))
+        return sorted(filter(None, map(self._placer.join, usable)), key=lambda placed: placed.hourly)
+
+    def _sold_out(self, offer: Offer) -> bool:
+        return offer.availability == "unavailable" and not self._any_stock
 
     def _refuse(self, obstacle: Obstacle, placed: Placement) -> None:
         self.refused[obstacle].append(placed)
@@ -127,7 +146,14 @@ def fit(
     if offers:
         return Fit(model, workload, offers, dict(+found.counts))
     miss = _held_back(found, model, limit) or _blame(catalog, model, workload, filters, found, discounts)
-    return Fit(model, workload, [], dict(+found.counts), *miss)
+    clusters = [each for each in found.clusters if limit is None or each.hourly <= limit]
+    message = miss.message
+    if found.clusters and miss.reason == "size":
+        over = "" if clusters else " That is over the budget."
+        message = f"No one machine has the size. It takes {_joined(found.clusters[0])}.{over}"
+    elif clusters:
+        message += f" Or it takes {_joined(clusters[0])}."
+    return Fit(model, workload, [], dict(+found.counts), miss.reason, message, miss.nearest, clusters)
 
 
 def _budget(value: object) -> Decimal:
@@ -162,7 +188,11 @@ def _blame(
         return _too_large(found)
     anywhere = _Sorting(model, workload, {}, map(discounts.paid, catalog.query()), discounts)
     if not anywhere.fitting:
-        return _held_back(anywhere, model, None) or _too_large(anywhere)
+        miss = _held_back(anywhere, model, None) or _too_large(anywhere)
+        if miss.reason == "size" and anywhere.clusters:
+            outside = f"No one machine has the size. Without the filters, it takes {_joined(anywhere.clusters[0])}."
+            return miss._replace(message=outside)
+        return miss
 
     def failed(placed: Placement) -> list[str]:
         return [name for name, test in tests.items() if not test(placed.paid)]
@@ -187,6 +217,11 @@ def _shortfall(placed: Placement) -> str:
     if placed.gpus_used < (placed.offer.gpu_count or 0):
         text += f", on the {wording.gpu_count(placed.gpus_used)} of its GPUs that the model can be split over"
     return text
+
+
+def _joined(placed: Placement) -> str:
+    total = wording.money(placed.hourly)
+    return f"{placed.machines} machines joined by {placed.offer.fabric}, {total} an hour in all: each {_named(placed)}"
 
 
 def _named(placed: Placement) -> str:

@@ -20,6 +20,7 @@ _PREFILL_TOKENS = 8192  # servers take a longer prompt in pieces
 _LAYER_BYTES = 34  # activations for each token and hidden unit, with no attention matrix (arXiv 2205.05198)
 _LOGIT_BYTES = 8  # the logits and their gradient, in fp32
 _TRAINING_BYTES = 16  # weight, gradient, fp32 copy and Adam's two moments (arXiv 1910.02054)
+_STATE_BYTES = 4  # a recurrent state is commonly kept in fp32
 _LARGEST = 10**9
 
 
@@ -63,6 +64,7 @@ class Need(NamedTuple):
     activations: float = 0
     overhead: float = 0
     headroom: float = 0
+    state: float = 0  # of Mamba and linear-attention layers
 
     @property
     def total(self) -> float:
@@ -78,7 +80,17 @@ class Need(NamedTuple):
 
 def need(model: Model, workload: Workload, gpus: int = 1) -> Need:
     """The memory that one worker needs in all, when it is split evenly over this many GPUs."""
-    parts = (_inference if workload.task == "inference" else _training)(model, workload, gpus)
+    return _allowing((_inference if workload.task == "inference" else _training)(model, workload, gpus), workload, gpus)
+
+
+def stage(model: Model, workload: Workload, gpus: int, share: float) -> Need:
+    """The memory for inference on one machine of a pipeline, whose GPUs hold this share of the layers."""
+    parts = _inference(model, workload, gpus)
+    return _allowing(parts.times(share)._replace(activations=parts.activations), workload, gpus)
+
+
+def _allowing(parts: Need, workload: Workload, gpus: int) -> Need:
+    """The parts, with overhead and headroom."""
     parts = parts._replace(overhead=parts.overhead + (_CPU_RUNTIME if workload.cpu else gpus * _GPU_RUNTIME))
     return parts._replace(headroom=parts.total * workload.headroom / (1 - workload.headroom))
 
@@ -96,6 +108,7 @@ def _inference(model: Model, workload: Workload, gpus: int) -> Need:
         weights=model.weights,
         kv_cache=gpus * shape.cached_values(context, gpus) * workload.batch * cached,
         activations=in_flight * shape.hidden * _LAYER_BYTES * width / 2,
+        state=shape.state * workload.batch * _STATE_BYTES,
     )
 
 
