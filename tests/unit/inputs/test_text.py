@@ -74,6 +74,12 @@ def test_a_short_windows_1252_file_is_not_taken_for_utf_16(text):
     assert decode(text.encode("cp1252"), "f") == text
 
 
+@pytest.mark.parametrize("rest", [b" and some more words in here\n", b"\n", "\n# Zürich\n".encode()])
+def test_a_stray_byte_after_a_utf_8_mark_is_refused_with_its_place(rest):
+    with pytest.raises(InputError, match="byte-order mark, but the byte 0xE9 after '# caf' is not UTF-8"):
+        decode(b"\xef\xbb\xbfrules: []\n# caf\xe9" + rest, "f")
+
+
 def test_rare_characters_among_numbers_are_kept():
     text = (
         '{"start_date": "2025-05-01", "end_date": "2025-05-01", "interval_minutes": 15,'

@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import zlib
-from codecs import getincrementaldecoder
+from codecs import BOM_UTF8, getincrementaldecoder
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -35,9 +35,13 @@ class TextFile:
             )
         sample = self._sample(limit)
         possible = [encoding for encoding in ENCODINGS if b"\0" in sample or encoding not in UNMARKED]
+        self._is_marked = sample.startswith(BOM_UTF8)
+        if self._is_marked:  # or one stray byte would turn the mark, and every accent, into other letters
+            possible = ["utf_8"]
         # The default threshold suits prose: it takes rows of punctuation, or a rare name, for a wrong encoding.
         found = from_bytes(sample, cp_isolation=possible, threshold=3.5, steps=1, preemptive_behaviour=False)
-        self._encoding = min((match.encoding for match in found), key=ENCODINGS.__getitem__, default="cp1252")
+        otherwise = "utf_8" if self._is_marked else "cp1252"
+        self._encoding = min((match.encoding for match in found), key=ENCODINGS.__getitem__, default=otherwise)
         self._start, self._end = self._bounds()
 
     def pieces(self) -> Iterator[str]:
@@ -83,7 +87,14 @@ class TextFile:
         try:
             yield from filter(None, map(decoder.decode, self._blocks()))
             yield from filter(None, [decoder.decode(b"", final=True)])
-        except UnicodeError:
+        except UnicodeError as error:
+            if self._is_marked and isinstance(error, UnicodeDecodeError):
+                before = error.object[: error.start].rpartition(b"\n")[2][-30:].decode("utf-8-sig", "ignore")
+                place = f" after {before!r}" if before else ""
+                raise InputError(
+                    f"{self.name} starts with UTF-8's byte-order mark, but the byte 0x{error.object[error.start]:X}"
+                    f"{place} is not UTF-8. Type that character again, and save the file as UTF-8."
+                ) from None
             raise self._not_text() from None
 
     def _bounds(self) -> tuple[int, int]:
