@@ -42,9 +42,10 @@ def find(
     zones: Annotated[
         list[str] | None, _flag(WHAT, "A zone, a region or a pattern: us-west*.", "--zone", "--region")
     ] = None,
-    spot: Annotated[bool, _flag(WHAT, "Spot machines, which Google may stop.", "--spot")] = False,
+    spot: Annotated[bool | None, _flag(WHAT, "Spot machines, which Google may stop.", "--spot/--no-spot")] = None,
     project: Annotated[str | None, _flag(WHAT, "The project's id.", default="$GCP_PROJECT_ID, or the key's")] = None,
     name: Annotated[str | None, _flag(HOW, "Machines are NAME-NUMBER-ZONE.", default="gpuradar")] = None,
+    image: Annotated[str | None, _flag(HOW, "A boot image's name or path, in place of a family.")] = None,
     image_project: Annotated[str | None, _flag(HOW, "The boot image's project.", default="debian-cloud")] = None,
     image_family: Annotated[str | None, _flag(HOW, "The boot image's family.", default="debian-12")] = None,
     disk_type: Annotated[str | None, _flag(HOW, "The boot disk's type.", default="Google's choice")] = None,
@@ -75,10 +76,11 @@ def find(
         "machine_type": machine_type,
         "count": count,
         "zones": split(zones),
-        "spot": spot or None,
+        "spot": spot,
         "project": project,
         "name": name,
         "public_ip": public_ip or None,
+        "image": image,
         "image_project": image_project,
         "image_family": image_family,
         "disk_type": disk_type,
@@ -95,6 +97,8 @@ def find(
         raise InputError("--timeout has to be above 0, like 15m.")
     if zones and not split(zones):  # an unset shell variable must not mean every zone
         raise InputError("--zone is empty. Name a zone, or leave it out for all of them.")
+    if image and image_family:
+        raise InputError("give --image or --image-family, not both.")
     if create and delete:
         raise InputError("give --create or --delete, not both.")
     if delete:
@@ -136,6 +140,8 @@ def _option(key: str) -> str:
 
 def _request(file: Path | None, flags: dict[str, Any]) -> Request:
     from_file = read_gpu_config(file).model_dump(exclude_unset=True) if file else {}
+    if "image_family" in flags:
+        from_file.pop("image", None)
     try:
         return Request.model_validate(from_file | flags)
     except ValidationError as error:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from google.api_core.exceptions import GoogleAPICallError
 from google.cloud import compute_v1
@@ -17,31 +17,15 @@ from gpuradar.clock import Deadline
 from gpuradar.errors import GpuradarError
 from gpuradar.launch.quota import Usage
 from gpuradar.launch.records import Machine
+from gpuradar.launch.refusals import Refusal
 from gpuradar.providers.errors import NotTriedError, ProviderError, StatusError
 from gpuradar.providers.gcp.clients import PROJECT, connect
 from gpuradar.providers.http import Http
-from gpuradar.wording import clean
 
 Found = TypeVar("Found")
 
 SENDS = 3
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 10.0
-LONGEST_MESSAGE = 300
-
-
-class Refusal(NamedTuple):
-    codes: str  # such as QUOTA_EXCEEDED, which a refused request spells quotaExceeded
-    message: str
-
-    def is_(self, *words: str) -> bool:
-        return any(word in re.sub("[^a-z]", "", self.codes.lower()) for word in words)
-
-    @property
-    def stock_out(self) -> bool:
-        return self.is_("resourcepoolexhausted", "stockout")
-
-    def __str__(self) -> str:
-        return clean(f"{self.message} ({self.codes})", LONGEST_MESSAGE)
 
 
 class RefusedError(ProviderError):
@@ -89,6 +73,14 @@ class Compute:
         found = self._get(machine, lambda: self._instances.get(**_place(machine), instance=machine.name))
         if found is not None and found.name != machine.name:
             raise ProviderError(f"Google answered in an unknown shape for {machine.name}")
+        return found
+
+    def started(self, machine: Machine) -> compute_v1.Instance | None:
+        """As `instance`, once it has left the states that come before running."""
+        while (found := self.instance(machine)) is not None and found.status in ("PROVISIONING", "STAGING"):
+            if self.http.deadline.remaining() <= LONGEST_PAUSE:
+                break
+            self.http.sleep(LONGEST_PAUSE / 2)
         return found
 
     def insert(self, machine: Machine, body: compute_v1.Instance) -> compute_v1.Operation:

@@ -6,19 +6,21 @@ import itertools
 import os
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 
 from gpuradar.clock import utcnow
 from gpuradar.errors import GpuradarError
-from gpuradar.launch.compute import Compute, Refusal, RefusedError
+from gpuradar.launch.compute import Compute, RefusedError
+from gpuradar.launch.delete import remove
 from gpuradar.launch.instance import instance_for
 from gpuradar.launch.plan import LaunchPlan
 from gpuradar.launch.records import Machine, Records
+from gpuradar.launch.refusals import Refusal, judge
 from gpuradar.launch.search import Zone
 from gpuradar.offers.regions import region_of
 from gpuradar.providers.errors import ProviderError
 
 MOST_NAMES_TAKEN = 100
+_STOPPED = ("PENDING_STOP", "STOPPING", "STOPPED", "SUSPENDING", "SUSPENDED", "DEPROVISIONING", "TERMINATED")
 
 
 class Launch:
@@ -65,7 +67,7 @@ class Launch:
                 self.report(f"{machine.name}: that name is taken; trying the next number")
                 self._taken.add(machine.name)
                 continue
-            reason, then = _judge(refusal)
+            reason, then = judge(refusal)
             self.refusals.append({"zone": zone.name, "reason": reason, "message": str(refusal)})
             if not then:
                 raise GpuradarError(f"Google refused {machine.name}: {refusal}")
@@ -107,24 +109,41 @@ class Launch:
             self._forget(machine)
             return error.refusal
         machine = self._update(machine, operation=operation.name)
-        if refusal := self.compute.wait(machine, operation):
-            left = self.compute.instance(machine)
-            if left is not None and machine.owns(left.labels):
-                raise GpuradarError(f"{machine.name} exists, though Google says that creating it failed: {refusal}")
-            self._forget(machine)
+        if refusal := self.compute.wait(machine, operation) or self._check_start(machine):
+            self._clear_away(self._machines[machine.request_id], refusal)
             return refusal
         self._taken.add(machine.name)
-        self._note_addresses(self._update(machine, state="created"))
         self.report(f"{machine.name}: created")
         return None
 
-    def _note_addresses(self, machine: Machine) -> None:
-        with suppress(ProviderError):  # the machine is there all the same
-            found = self.compute.instance(machine)
-            if found is not None and found.network_interfaces:
-                interface = found.network_interfaces[0]
-                public = next((config.nat_i_p for config in interface.access_configs), None)
-                self._update(machine, internal_ip=interface.network_i_p or None, public_ip=public or None)
+    def _check_start(self, machine: Machine) -> Refusal | None:
+        """Record a machine that Google says it made, with its addresses. Returns why it is not running, if so."""
+        machine = self._update(machine, state="created")
+        try:
+            found = self.compute.started(machine)
+        except ProviderError:  # the machine is there all the same
+            return None
+        if found is None or found.status in _STOPPED:
+            state = "gone" if found is None else found.status
+            return Refusal("PREEMPTED" if machine.spot else "DID_NOT_START", f"It was {state} as soon as it was made.")
+        if found.network_interfaces:
+            interface = found.network_interfaces[0]
+            public = next((config.nat_i_p for config in interface.access_configs), None)
+            self._update(machine, internal_ip=interface.network_i_p or None, public_ip=public or None)
+        return None
+
+    def _clear_away(self, machine: Machine, refusal: Refusal) -> None:
+        """Delete what a failed creation left: a preempted machine stays, stopped, and its disk is billed."""
+        machine = self._update(machine, state="requested")
+        try:
+            left = self.compute.instance(machine)
+            if left is not None and machine.owns(left.labels):
+                self.report(f"{machine.name}: it did not start; deleting it")
+                if (removal := remove(self.compute, machine)).result == "kept":
+                    raise ProviderError(removal.why)
+        except ProviderError as error:
+            raise GpuradarError(f"{machine.name} failed to start: {refusal}. It may be left over: {error}") from None
+        self._forget(machine)
 
     def _update(self, machine: Machine, **changes: str | None) -> Machine:
         machine = self._machines[machine.request_id] = machine.model_copy(update=changes)
@@ -134,18 +153,3 @@ class Launch:
     def _forget(self, machine: Machine) -> None:
         del self._machines[machine.request_id]
         self.records.forget(machine)
-
-
-def _judge(refusal: Refusal) -> tuple[str, str]:
-    """A refusal's reason, and the words for where to try next: empty if no other zone would fare better."""
-    if refusal.stock_out:
-        return "stock-out", "out of stock, so on to the next zone"
-    if refusal.is_("quotaexceeded"):
-        if "ALL_REGIONS" in refusal.message or "globally" in refusal.message:
-            return "global quota", ""
-        return "quota", "over quota, so on to the next region"
-    if "constraints/gcp.resourceLocations" in refusal.message:
-        return "location policy", "not allowed by the organisation, so on to the next zone"
-    if "resource.networkInterfaces[0].subnetwork" in refusal.message:
-        return "no subnet", "no such subnet here, so on to the next zone"
-    return "error", ""

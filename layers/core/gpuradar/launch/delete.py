@@ -63,6 +63,14 @@ def delete(
     return removals
 
 
+def remove(compute: Compute, machine: Machine) -> Removal:
+    """Delete one machine and wait until it is gone. Its record is the caller's to drop."""
+    deletion = _Deletion(compute, machine)
+    removal = deletion.start() or deletion.finish()
+    assert removal is not None
+    return removal
+
+
 class _Deletion:
     def __init__(self, compute: Compute, machine: Machine) -> None:
         self.compute, self.machine = compute, machine

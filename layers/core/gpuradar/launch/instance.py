@@ -15,7 +15,7 @@ from gpuradar.offers.regions import region_of
 def instance_for(machine: Machine, request: Request, hardware: Hardware) -> compute_v1.Instance:
     zone = f"zones/{machine.zone}"
     disk = {
-        "source_image": f"projects/{request.image_project}/global/images/family/{request.image_family}",
+        "source_image": request.source_image,
         "disk_size_gb": request.disk_size,
         "labels": machine.labels,
     }

@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from gpuradar.errors import InputError
 from gpuradar.inputs import values
@@ -19,6 +19,7 @@ from gpuradar.offers.regions import in_scope, region_of
 GPU_CONFIG = "gpu-config.json"
 LARGEST_FILE = 2**20
 MOST_MACHINES = 1000
+_NOTE = re.compile(r"(_|#|//).*|comments?|.+[-_ ]?alt[-_ ]?\d*", re.I)
 
 
 def _like(pattern: str, expected: str, *, lower: bool = True) -> AfterValidator:
@@ -48,11 +49,27 @@ def _listed(value: object) -> object:
 
 _NAME = r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?"
 _LINK = r"(https://[a-z]+\.googleapis\.com/compute/\w+/)?(projects/[-a-z0-9.:]+/)?"
+_PROJECT = r"([a-z0-9][a-z0-9.-]{0,62}:)?[a-z0-9][a-z0-9-]{0,29}"
+_SITE = r"^https://([a-z]+\.googleapis\.com/compute/\w+|console\.cloud\.google\.com/compute/imagesdetail)/"
+
+
+def _image_path(text: str) -> str:
+    """An image's address or Terraform's `project/name` as a path. Anything else stays as it is."""
+    path = re.sub(rf"{_SITE}([^?]*).*", r"\2", text.strip(), flags=re.I).lstrip("/")
+    return re.sub(r"^(?!family/)([^/]+)/([^/]+)$", r"projects/\1/global/images/\2", path)
+
 
 Name = Annotated[str, _like(_NAME, "a name of letters, digits and hyphens that starts with a letter")]
-Project = Annotated[
-    str, _like(r"([a-z0-9][a-z0-9.-]{0,62}:)?[a-z0-9][a-z0-9-]{0,29}", "a project's id, like my-project-1")
+Project = Annotated[str, _like(_PROJECT, "a project's id, like my-project-1")]
+Image = Annotated[
+    str,
+    AfterValidator(_image_path),
+    _like(
+        rf"((projects/{_PROJECT}/)?global/images/)?(family/)?{_NAME}",
+        "an image, like projects/ml-images/global/images/NAME",
+    ),
 ]
+Switch = Annotated[bool, BeforeValidator(values.boolean)]
 Gpu = Annotated[str, _like(r"[a-z0-9][- _a-z0-9]{0,62}", "a GPU, like T4 or nvidia-tesla-t4")]
 Place = Annotated[str, _like(r"[-a-z0-9*?]{1,63}", "a zone, a region or a pattern like us-west*")]
 Places = Annotated[tuple[Place, ...], BeforeValidator(_listed)]
@@ -76,6 +93,7 @@ class Request(BaseModel, frozen=True, extra="forbid"):
     zones: Places = ()  # zones, regions or patterns; empty for all
     spot: bool = False
     name: Name = "gpuradar"
+    image: Image | None = None  # in place of image_family
     image_project: Project = "debian-cloud"
     image_family: Name = "debian-12"
     disk_type: Name | None = None
@@ -87,16 +105,26 @@ class Request(BaseModel, frozen=True, extra="forbid"):
     service_account: Email | None = None
     scopes: Scopes = ("https://www.googleapis.com/auth/cloud-platform",)
 
+    @property
+    def source_image(self) -> str:
+        """The boot image's path. An image's bare name is in `image_project` if that is given, else in `project`."""
+        image = self.image or f"family/{self.image_family}"
+        if "global/images/" in image:
+            return image
+        is_own = self.image and "image_project" not in self.model_fields_set
+        return f"{'' if is_own else f'projects/{self.image_project}/'}global/images/{image}"
+
 
 def covers(places: Sequence[str], zone: str) -> bool:
     """Whether one of the zones, regions or patterns takes in the zone. With none, every zone is in."""
     return not places or in_scope(zone, places) or in_scope(region_of(zone), places)
 
 
-# gpu-finder's file, with its keys as aliases of Request's fields.
+# The file of gpu-finder and its forks, with its keys as aliases of Request's fields.
 # Unknown keys are refused: a misspelt `zone`, or a `spot` that is passed over, would cost money.
 class _Interfaces(BaseModel, extra="forbid"):
     network: Network | None = None
+    subnet: Name | None = Field(default=None, alias="subnetwork")
 
 
 class _Identity(BaseModel, extra="forbid"):
@@ -104,12 +132,34 @@ class _Identity(BaseModel, extra="forbid"):
     scopes: Scopes | None = None
 
 
-class _Instance(BaseModel, extra="forbid"):
+class _Market(BaseModel, extra="forbid"):
+    """The ways to ask for spot machines, at either level of the file."""
+
+    preemptible: Switch | None = None
+    spot: Switch | None = None
+    provisioning_model: Literal["SPOT", "STANDARD"] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_notes(cls, data: Any) -> Any:
+        """The keys less those that stand in for comments, which JSON lacks: `_note`, or a spare `image_alt1`."""
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if not _NOTE.fullmatch(key)}
+
+    @property
+    def wishes(self) -> set[bool]:
+        by_model = self.provisioning_model == "SPOT" if self.provisioning_model else None
+        return {wish for wish in (self.preemptible, self.spot, by_model) if wish is not None}
+
+
+class _Instance(_Market):
     name: Name | None = None
     machine_type: Name
     gpu: Gpu | None = Field(default=None, alias="gpu_type")
     gpus: Count | None = Field(default=None, alias="number_of_gpus")
     zones: Places = Field(default=(), alias="zone")
+    image: Annotated[Image | None, BeforeValidator(lambda text: text or None)] = None
     image_project: Project | None = None
     image_family: Name | None = None
     disk_type: Name | None = None
@@ -120,7 +170,7 @@ class _Instance(BaseModel, extra="forbid"):
     root_persistent_disk: Any = None  # gpu-finder does not use it either
 
 
-class _GpuConfig(BaseModel, extra="forbid"):
+class _GpuConfig(_Market):
     project: Project | None = Field(default=None, alias="project_id")
     count: Count = Field(default=1, alias="number_of_instances")
     instance_config: _Instance
@@ -128,8 +178,13 @@ class _GpuConfig(BaseModel, extra="forbid"):
 
 
 def read_gpu_config(path: str | os.PathLike[str]) -> Request:
-    config = read_json(path, LARGEST_FILE).validate(_GpuConfig)
+    document = read_json(path, LARGEST_FILE)
+    config = document.validate(_GpuConfig)
     instance = config.instance_config
     sections = (config, instance, instance.network_interfaces, instance.identity_and_api_access)
     given = {key: value for section in sections for key, value in section if value is not None}
+    if len(wishes := config.wishes | instance.wishes) > 1:
+        raise document.error((), "preemptible, spot and provisioning_model ask for both markets. Keep one of them.")
+    if wishes:
+        given["spot"] = wishes.pop()
     return Request.model_validate({key: value for key, value in given.items() if key in Request.model_fields})
