@@ -32,8 +32,9 @@ def pod(cpu, gib, hours=1, *, at=0, name="pod", project="one", gpus=None, produc
     if product:
         labels["label_nvidia_com_gpu_product"] = product
     amounts = {"cpu_metrics": cpu, "memory_metrics": gib and Decimal(str(gib)) * GIB, "gpu_metrics": gpus}
+    names = {"cpu_metrics": {"resource": "cpu"}, "memory_metrics": {"resource": "memory"}, "gpu_metrics": {}}
     return {
-        kind: [{"metric": labels, "values": [[midnight + second, str(amount)] for second in seconds]}]
+        kind: [{"metric": labels | names[kind], "values": [[midnight + second, str(amount)] for second in seconds]}]
         for kind, amount in amounts.items()
         if amount is not None
     }

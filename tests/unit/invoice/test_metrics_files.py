@@ -44,7 +44,7 @@ def test_files_sampled_at_different_minutes_bill_no_moment_twice(invoice):
     ],
 )
 def test_files_that_disagree_are_refused(invoice, cores, header, message):
-    result = invoice(day(1, pod(2, 4)), day(1, pod(cores, 4), file="b.json", **header))
+    result = invoice(day(1, pod(2, 4), interval_minutes=15), day(1, pod(cores, 4), file="b.json", **header))
     assert (result.code, Path("out").exists()) == (2, False)
     assert message in result.err
 

@@ -16,7 +16,8 @@ def test_overlapping_outages_are_deducted_once(invoice):
 
 
 def test_sixty_one_minute_segments_are_one_hour(invoice):
-    invoice(metrics(pod(1, 4, gpus=1, product=H100, seconds=range(0, 7200, 120)), interval_minutes=1))
+    pods = (pod(1 + minute % 2, 4, gpus=1, product=H100, seconds=[minute * 60]) for minute in range(60))
+    invoice(metrics(*pods, interval_minutes=1))
     assert len(pod_report()) == 60
     assert billed() == [("one", "GPUH100", 1, "6.04")]
 

@@ -12,6 +12,7 @@ from fractions import Fraction
 
 from gpuradar.errors import InputError
 from gpuradar.inputs.documents import read_json, read_yaml
+from gpuradar.inputs.spelling import quoted
 from gpuradar.invoice import nerc
 from gpuradar.invoice.gpus import GpuTypes, NodeMap
 from gpuradar.invoice.ledger import Ledger
@@ -20,6 +21,7 @@ from gpuradar.invoice.outages import downtime, read_outages
 from gpuradar.invoice.rates import Rates
 from gpuradar.invoice.units import rounded
 from gpuradar.invoice.usage import read_usage
+from gpuradar.wording import first_few
 
 MAX_NODE_MAP_BYTES = 4 * 2**20
 MAX_SIZES = 200_000  # of pod, for each metrics file
@@ -56,7 +58,7 @@ def bill(
     frames = read_outages(outages) if outages else []
     types = read_yaml(gpus).validate(GpuTypes) if gpus else GpuTypes()
     nodes = read_json(node_map, MAX_NODE_MAP_BYTES).validate(NodeMap) if node_map else {}
-    usage = read_usage([metrics] if isinstance(metrics, str | os.PathLike) else metrics, nodes)
+    usage = read_usage([metrics] if isinstance(metrics, str | os.PathLike) else metrics, nodes, types.kind_of)
 
     down = downtime(frames, services or [usage.cluster], usage.start, usage.end)
     ledgers = [Ledger(month, prices, types, bill_zero_requests) for month in _months(usage.start, usage.end)]
@@ -76,10 +78,13 @@ def bill(
             raise InputError(f"the metrics are over the limit of {MAX_SIZES:,} sizes of pod a file. Split them by day.")
 
     periods = [(datetime.fromtimestamp(start, UTC), datetime.fromtimestamp(end, UTC)) for start, end in down.periods]
-    invoice = Invoice(usage.cluster, [ledger.month for ledger in ledgers], periods)
+    invoice = Invoice(
+        usage.cluster, [ledger.month for ledger in ledgers], periods, other_resources=usage.other_resources
+    )
     for ledger in ledgers:
         ledger.close(invoice, class_namespaces or with_classes)
     invoice.warnings = [*usage.warnings, *down.warnings, *_warnings(prices, outside, invoice.unbilled)]
+    invoice.warnings += _resource_warnings(invoice, {name for ledger in ledgers for name in ledger.parts})
     return invoice
 
 
@@ -88,6 +93,17 @@ def _months(start: datetime, end: datetime) -> Iterator[Month]:
         following = (start.replace(day=1) + timedelta(days=32)).replace(day=1)
         yield Month(f"{start:%Y-%m}", start, min(following, end))
         start = following
+
+
+def _resource_warnings(invoice: Invoice, parts: set[str]) -> Iterator[str]:
+    if others := sorted({quoted(other.resource) for other in invoice.other_resources}):
+        yield (
+            f"requests for {first_few(others, 20)} were left unbilled, since they are not CPU, memory or a GPU. "
+            "If one is a GPU, name it under `resources` in a --gpu-types file."
+        )
+    if parts:
+        names = first_few(sorted(map(quoted, parts)), 20)
+        yield f"requests for {names} were taken as a pod's part of each GPU, and not as more GPUs."
 
 
 def _warnings(rates: Rates, seconds_outside: int, unbilled: list[Gap]) -> Iterator[str]:

@@ -48,6 +48,11 @@ class Ledger:
         """How many different requests it holds, counting each namespace's and class's apart."""
         return len(self._seconds)
 
+    @property
+    def parts(self) -> set[str]:
+        """The resources by which pods asked for part of a GPU."""
+        return {part.resource for requests in self._charges for part in requests.parts if part.amount}
+
     def add(self, segment: Segment, seconds: int) -> None:
         requests = segment.requests
         if not self._charges:
@@ -139,6 +144,8 @@ class Ledger:
             return f"{self._rates.name} has no '{charge.unit} SU Rate' for {self.month.name}"
         if charge.hardware and charge.hardware.product == nerc.UNKNOWN_PRODUCT:
             return "the GPU has no product label: add its node to the --node-map file"
+        if charge.hardware and charge.hardware.is_shared and not charge.hardware.cards:
+            return "the pod's part of the shared GPU is not known: give it under `shared` in a --gpu-types file"
         if charge.unit == nerc.UNKNOWN_MIG:
             return "the MIG slice has no priced unit: give its size under `mig` in a --gpu-types file"
         return f"the GPU has no priced unit: add one to {self._rates.name}, and map the GPU to it in a --gpu-types file"

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -19,15 +19,16 @@ from gpuradar.inputs.text import TextFile, open_text, weight
 from gpuradar.inputs.values import moment, number
 from gpuradar.invoice.metrics_json import MetricsJson, TooManySeriesError
 from gpuradar.invoice.nerc import UNKNOWN_PRODUCT
+from gpuradar.invoice.resources import CPU, GPU, MEMORY, OTHER, PART
 from gpuradar.invoice.samples import runs
+from gpuradar.invoice.spacing import USUAL_STEP, Spacing, Step
 
 MAX_BYTES = 256 * 2**20
 MAX_RUNS = 1_000_000
 MAX_LABEL_BYTES = 64 * 2**20
 
-CPU, MEMORY, GPU = "cpu_metrics", "memory_metrics", "gpu_metrics"
 _KINDS = {fold(kind): kind for kind in (CPU, MEMORY, GPU)}
-_MINUTES = 15
+_INSTANT = 1  # the step of a file that waits for the others' step, so that each sample stays a span of its own
 _LONGEST_KEYS = 4096  # of an object whose spellings are remembered
 _PRODUCT, _MACHINE = "label_nvidia_com_gpu_product", "label_nvidia_com_gpu_machine"
 _CLASS = "label_nerc_mghpcc_org_class"
@@ -35,12 +36,12 @@ _LABELS = ("namespace", "pod", "node", "resource", _PRODUCT, _MACHINE, _CLASS)
 
 
 class Track(NamedTuple):
-    """The key of one pod's requests for one resource: CPU, memory or a kind of GPU."""
+    """The key of one pod's requests for one resource."""
 
     namespace: str
     pod: str
     kind: str
-    resource: str  # tells a pod's GPU resources apart; otherwise empty
+    resource: str  # empty for CPU and memory
 
 
 class ResourceRequest(NamedTuple):
@@ -70,7 +71,7 @@ def _day(value: object) -> date:
 class MetricsHeader(BaseModel):
     start_date: Annotated[date, BeforeValidator(_day)]
     end_date: Annotated[date, BeforeValidator(_day)]
-    interval_minutes: Annotated[int, Field(ge=1, le=1440), BeforeValidator(lambda value: number(value))] = _MINUTES
+    interval_minutes: Annotated[int, Field(ge=1, le=1440), BeforeValidator(lambda value: number(value))] | None = None
     cluster_name: str | None = None
 
 
@@ -79,6 +80,12 @@ class MetricsFile(NamedTuple):
     header: MetricsHeader
     tracks: dict[Track, list[Span]]
     contested: set[tuple[str, str]]  # pods with two series that disagree
+    step: Step
+
+    def settle(self, step: int) -> None:
+        """Give each sample its length, in a file whose own step is not sure."""
+        for spans in self.tracks.values():
+            spans[:] = [span._replace(end=span.end - _INSTANT + step) for span in spans]
 
 
 @dataclass
@@ -103,34 +110,41 @@ class _SeriesList:
                 if overlap < step:  # less than a sample: whichever starts later takes over, once all files are read
                     kept.append(old)
                     continue
-                if not old.request.same_charge(new.request):
+                if track.kind != OTHER and not old.request.same_charge(new.request):
                     self.contested.add((track.namespace, track.pod))
                 kept += [s for s in (old._replace(end=new.start), old._replace(start=new.end)) if s.start < s.end]
             held = [*kept, new]
         self.tracks[track] = held
 
 
-def read_metrics(path: str | os.PathLike[str], node_map: Mapping[str, str]) -> MetricsFile:
+def read_metrics(
+    path: str | os.PathLike[str], node_map: Mapping[str, str], kind_of: Callable[[str], str]
+) -> MetricsFile:
+    """A file's requests. `kind_of` says what a resource is. Call `settle` on the result unless its step is sure."""
     with open_text(path, MAX_BYTES) as text:
-        document, found = _Reading(text, node_map).read()
+        reading = _Reading(text, node_map, kind_of)
+        document, found = reading.read()
         keys, header = _list_keys(document), _header(document)
-        step = header.interval_minutes * 60
-        if any(each.step != step for each in found.values()):  # the interval is written after the series
+        step = reading.spacing.step(header.interval_minutes and header.interval_minutes * 60)
+        whole = _SeriesList(step.seconds if step.is_sure else _INSTANT)
+        if any(each.step != whole.step for each in found.values()):  # it is known only once the series are read
             found.clear()
-            _, found = _Reading(text, node_map).read(step)
-    file = MetricsFile(text.name, header, {}, set())
+            reading = _Reading(text, node_map, kind_of)
+            _, found = reading.read(whole.step)
     for each in filter(None, map(found.get, keys)):
         if each.fault:
             raise each.fault
-        file.tracks.update(each.tracks)
-        file.contested.update(each.contested)
-    return file
+        whole.contested |= each.contested
+        for track, spans in each.tracks.items():
+            whole.add(track, spans)
+    return MetricsFile(text.name, header, whole.tracks, whole.contested, step)
 
 
 class _Reading:
     """One pass over a file. A series' fault waits for the end, since the JSON's and the header's come first."""
 
-    def __init__(self, text: TextFile, node_map: Mapping[str, str]) -> None:
+    def __init__(self, text: TextFile, node_map: Mapping[str, str], kind_of: Callable[[str], str]) -> None:
+        self.spacing, self._kind_of = Spacing(), cache(kind_of)
         self._name, self._json, self._node_map = text.name, MetricsJson(text), node_map
         self._labels: dict[str, str] = {}  # so that equal ones are one object
         self._label_bytes = self._runs = 0
@@ -153,9 +167,9 @@ class _Reading:
     def _step_so_far(self) -> int:
         [minutes] = _pick(self._json.outline, ("interval_minutes",))
         try:
-            return int(number(minutes)) * 60
+            return max(int(number(minutes)), 1) * 60
         except InputError:  # it is absent, or will be reported with the header's other faults
-            return _MINUTES * 60
+            return USUAL_STEP
 
     def _add(self, found: _SeriesList, kind: str, index: int, series: Any) -> None:
         part = "metric"
@@ -163,13 +177,16 @@ class _Reading:
             metric, values = _pick(series, ("metric", "values"))
             labels = _labels(metric)
             part = "values"
-            amounts = runs(values, found.step)
+            amounts, gaps = runs(values, found.step)
         except InputError as error:
             found.fault = Document(self._json.outline, self._name).error((kind, index, part), str(error))
             return
         namespace, pod, node, resource, product, machine, class_name = map(self._shared, labels)
-        if kind != GPU:
-            resource = product = machine = ""
+        self.spacing.add(gaps, namespace, pod)
+        if resource:  # NERC's queries choose by unit and by prefix, so a list holds other resources too
+            kind = self._kind_of(resource)
+        if kind not in (GPU, PART):
+            resource, product, machine = resource if kind == OTHER else "", "", ""
         elif product in ("", UNKNOWN_PRODUCT):
             product = self._node_map.get(node, UNKNOWN_PRODUCT)
         self._runs += len(amounts)

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from gpuradar.invoice.units import Charge
-from gpuradar.invoice.usage import Segment
+from gpuradar.invoice.usage import OtherResource, Segment
 
 
 class Line(NamedTuple):
@@ -71,6 +71,7 @@ class Invoice:
     outages: list[tuple[datetime, datetime]]
     unpriced: list[Gap] = field(default_factory=list)  # no rate applies
     unbilled: list[Gap] = field(default_factory=list)  # the pod requests no CPU or no memory
+    other_resources: list[OtherResource] = field(default_factory=list)  # requested, but no CPU, memory or GPU
     gpu_use: list[GpuUse] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -97,6 +98,7 @@ class Invoice:
             "classes": [line._asdict() for line in self.class_lines],
             "unpriced": [gap._asdict() for gap in self.unpriced],
             "unbilled": [gap._asdict() for gap in self.unbilled],
+            "other_resources": [other._asdict() for other in self.other_resources],
             "outages": [{"from": start, "until": end} for start, end in self.outages],
             "warnings": self.warnings,
         }

@@ -7,9 +7,11 @@ So a `values` list is taken as text, and each set of times is parsed once.
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
-from itertools import count, groupby
+from itertools import count, groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ from gpuradar.errors import InputError
 from gpuradar.inputs.json_stream import JsonStream
 from gpuradar.inputs.spelling import quoted
 from gpuradar.inputs.values import moment, number
+from gpuradar.invoice.spacing import LATE
 
 _OPENING = re.compile(r'\[\s*\[\s*\d{1,11}\s*,\s*"[\d.e+]+"\s*\]')
 _CLOSING = re.compile(r"\]\s*\]")
@@ -68,8 +71,8 @@ class SampleReader:
         return EvenSamples(*times, amounts)
 
 
-def runs(values: Any, step: int) -> list[Run]:
-    """The runs in what `SampleReader.read` gave."""
+def runs(values: Any, step: int) -> tuple[list[Run], Mapping[int, int]]:
+    """The runs in what `SampleReader.read` gave, and how many gaps of each length lie between its samples."""
     if not isinstance(values, EvenSamples):
         return _runs(values, step)
     start, gap, amounts = values
@@ -82,7 +85,7 @@ def runs(values: Any, step: int) -> list[Run]:
         start = end
     if gap < step:  # the last sample stands for a whole step
         found[-1] = found[-1]._replace(end=start - gap + step)
-    return found
+    return found, {gap: len(amounts) - 1}
 
 
 def _even_times(samples: list[Any], amounts: list[str]) -> tuple[int, int] | None:
@@ -94,7 +97,7 @@ def _even_times(samples: list[Any], amounts: list[str]) -> tuple[int, int] | Non
     return None
 
 
-def _runs(values: Any, step: int) -> list[Run]:
+def _runs(values: Any, step: int) -> tuple[list[Run], Mapping[int, int]]:
     if not isinstance(values, list):
         raise InputError('this has to be a list of samples, like [[1735689600, "4"]].')
     try:
@@ -108,18 +111,19 @@ def _runs(values: Any, step: int) -> list[Run]:
         raise InputError('each sample has to be a time and a value, like [1735689600, "4"].') from None
     samples.sort(key=itemgetter(0))
     if not samples:
-        return []
+        return [], {}
     runs = []
     start, amount = samples[0]
     last = start
     for time, value in samples:
-        if value != amount or time - last > step:
+        if value != amount or time - last >= step * LATE:
             if time == last:
                 raise InputError(f"there are two values at time {time}. Keep one.")
-            runs.append(Run(start, min(last + step, time), amount))
+            runs.append(Run(start, time if time - last < step * LATE else last + step, amount))
             start, amount = time, value
         last = time
-    return [*runs, Run(start, last + step, amount)]
+    gaps = Counter(later - earlier for (earlier, _), (later, _) in pairwise(samples) if later > earlier)
+    return [*runs, Run(start, last + step, amount)], gaps
 
 
 def _time(value: object) -> int:

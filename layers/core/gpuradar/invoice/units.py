@@ -27,6 +27,9 @@ def charges(requests: Requests, month: str, rates: Rates, types: GpuTypes) -> li
     """A pod's charges: one for each GPU resource, or just one if it has no GPU."""
     cpu, memory = Fraction(requests.cpu), Fraction(requests.memory)
     gpus = [gpu for gpu in requests.gpus if gpu.amount]
+    parts = [part for part in requests.parts if part.amount]
+    if parts and not requests.gpus:  # schedulers that share GPUs give such a pod part of one
+        gpus = [parts[0]._replace(amount=Decimal(1))]
     if not gpus:
         if unscheduled := [gpu for gpu in requests.gpus if gpu.resource]:
             return [Charge(nerc.UNKNOWN_GPU, Fraction(0), "GPU", cpu, memory, unscheduled[0])]
@@ -35,7 +38,7 @@ def charges(requests: Requests, month: str, rates: Rates, types: GpuTypes) -> li
         count, deciding = _largest(CPU=cpu / size.cpu, RAM=memory / size.memory)
         return [Charge(nerc.CPU, count, deciding, cpu, memory)]
 
-    sized = [(gpu, *_sized(types.hardware(gpu, rates), month, rates)) for gpu in gpus]
+    sized = [(gpu, *_sized(types.hardware(gpu, parts, rates), month, rates)) for gpu in gpus]
     units = [Fraction(gpu.amount) * hardware.share / size.gpus for gpu, hardware, size in sized]
     # The pod's CPU and memory count once, against all that its GPUs' units include.
     cpu_load = cpu / sum(count * size.cpu for count, (_, _, size) in zip(units, sized, strict=True))
@@ -44,7 +47,7 @@ def charges(requests: Requests, month: str, rates: Rates, types: GpuTypes) -> li
     return [
         Charge(
             hardware.unit,
-            ceil(count * load / hardware.share) * hardware.share,
+            _whole_shares(count * load, hardware),
             deciding,
             cpu_load * count * size.cpu,
             memory_load * count * size.memory,
@@ -66,10 +69,15 @@ def rounded(amount: Fraction | Decimal, places: int) -> Decimal:
     return Decimal(f"{(2 * top * 10**places + bottom) // (2 * bottom)}e-{places}")
 
 
+def _whole_shares(units: Fraction, hardware: BilledGpu) -> Fraction:
+    """The units, rounded up to whole cards or slices. A part of a shared card comes in any size."""
+    return units if hardware.is_shared and hardware.share < 1 else ceil(units / hardware.share) * hardware.share
+
+
 def _sized(hardware: BilledGpu, month: str, rates: Rates) -> tuple[BilledGpu, Size]:
     if size := rates.size(hardware.unit, month):
         return hardware, size
-    unit = nerc.UNKNOWN_GPU if hardware.cards == 1 else nerc.UNKNOWN_MIG
+    unit = nerc.UNKNOWN_GPU if hardware.cards == 1 or hardware.is_shared else nerc.UNKNOWN_MIG
     return _sized(hardware._replace(unit=unit, share=Fraction(1)), month, rates)
 
 
