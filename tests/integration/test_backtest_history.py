@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import groupby, islice, pairwise
 from pathlib import Path
 
-from gpuradar.backtest.history_csv import read_history
+from gpuradar.backtest.history import read_history
 from tests.support.shared import shared_path
 
 HISTORY = "data/history/a100_spot.csv.gz"

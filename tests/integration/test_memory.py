@@ -87,6 +87,20 @@ def test_a_history_that_unpacks_to_nonsense_is_refused_by_its_limit(content, cau
     assert cause in line
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (("SPOTPRICEHISTORY\t", "a\t", 48), "input:1: this is not one spot price"),
+        (('{"SpotPriceHistory": [{"a": "🚀', "a", 64, '"}]}'), "input:1: a value is over the limit"),
+    ],
+    ids=["one long line", "wide string"],
+)
+def test_aws_output_that_unpacks_to_nonsense_is_refused_for_what_it_is(content, cause):
+    Path("input").write_bytes(packed(*content))
+    code, line = refusal(capped("backtest", "input"))
+    assert (code, cause in line) == (2, True)
+
+
 def test_a_history_that_does_not_fit_in_memory_as_text_is_replayed():
     row = "2026-01-0{},aws,p4d.24xlarge,us-east-1,true,A100,8,{},🚀" + "x" * 4000 + "\n"
     Path("input").write_bytes(packed(HISTORY.replace("\n", ",note\n"), row.format(1, 10), 80, row.format(2, 5)))

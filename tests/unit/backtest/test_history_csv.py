@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.backtest.history_csv import read_history
+from gpuradar.backtest.history import read_history
 from gpuradar.errors import InputError
 from gpuradar.offers.offer import Offer
 from tests.support.shared import shared_path

@@ -1,9 +1,9 @@
-"""Reads a price history: one row for each reading of an offer."""
+"""Reads a price history in CSV: one row for each reading of an offer."""
 
-import os
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from decimal import Decimal
+from itertools import chain
 from operator import itemgetter
 from typing import get_args
 
@@ -11,53 +11,30 @@ from gpuradar.errors import InputError
 from gpuradar.inputs import values
 from gpuradar.inputs.spelling import fold, quoted
 from gpuradar.inputs.tables import CsvFile, Row
-from gpuradar.inputs.text import open_text, weight
+from gpuradar.inputs.text import TextFile, weight
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 
 REQUIRED = ("time", "provider", "instance_name", "region", "spot", "gpu_name", "gpu_count", "price")
 OPTIONAL = tuple(name for name in Offer._fields if name not in REQUIRED)
 
-MAX_BYTES = 512 * 2**20
+HIGHEST_PRICE = 10**9
 MAX_MACHINES = 300_000
 MAX_MACHINE_BYTES = 64 * 2**20
 
 _PER_READING = ("time", "price", "native_price")
-_HIGHEST_PRICE = 10**9
 _SMALLEST_SLICE = 0.001
 _MARKETS = {"spot": True, "ondemand": False}
 _AVAILABILITIES: tuple[Availability, ...] = get_args(Availability)
 _ARCHITECTURES = {"x86": "x86", "x86_64": "x86", "amd64": "x86", "arm": "arm", "arm64": "arm", "aarch64": "arm"}
 
 
-class Readings:
-    """A history's times and offers, oldest first. Those with the same time keep the file's order.
-
-    An offer is made only as it is reached: two million would not fit in memory.
-    """
-
-    def __init__(self, rows: list[tuple[datetime, Offer, str]]) -> None:
-        """Each row is a time, a machine, and its price and any native price with a space between."""
-        rows.sort(key=itemgetter(0))
-        self._rows = rows
-        self.first, self.last = rows[0][0], rows[-1][0]
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __iter__(self) -> Iterator[tuple[datetime, Offer]]:
-        for time, machine, prices in self._rows:
-            price, _, native = prices.partition(" ")
-            yield time, machine._replace(price=Decimal(price), native_price=Decimal(native) if native else None)
-
-
-def read_history(path: str | os.PathLike[str]) -> Readings:
-    with open_text(path, MAX_BYTES) as text:
-        table = CsvFile(text, REQUIRED, OPTIONAL)
-        rows = list(_rows(table))
-    if not rows:
-        raise InputError(f"{table.name} has a header but no readings. Add a row for each price.")
-    return Readings(rows)
+def read_rows(text: TextFile) -> Iterator[tuple[datetime, Offer, str]]:
+    """Each row's time, its machine, and its price and any native price with a space between."""
+    rows = _rows(CsvFile(text, REQUIRED, OPTIONAL))
+    if (first := next(rows, None)) is None:
+        raise InputError(f"{text.name} has a header but no readings. Add a row for each price.")
+    return chain([first], rows)
 
 
 def _rows(table: CsvFile) -> Iterator[tuple[datetime, Offer, str]]:
@@ -138,7 +115,7 @@ def _price(row: Row, column: str, read: Callable[..., Decimal] = values.money) -
     price = row.amount(column, read)
     if price <= 0:
         raise row.error(column, f"{quoted(row.cell(column))} is not above 0. Correct it, or remove the row.")
-    if price > _HIGHEST_PRICE:
+    if price > HIGHEST_PRICE:
         raise row.error(column, f"{quoted(row.cell(column))} is too high for an hourly price. Check its digits.")
     return price
 

@@ -12,7 +12,7 @@ from gpuradar.alerts.alert import Alert
 from gpuradar.alerts.bands import with_bands
 from gpuradar.alerts.rules import Rule
 from gpuradar.backtest import engine
-from gpuradar.backtest.history_csv import read_history
+from gpuradar.backtest.history import read_history
 from gpuradar.catalog.dating import times_of
 from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.source import Source
@@ -33,7 +33,11 @@ WEEK = timedelta(weeks=1)
 
 def backtest(
     history: Annotated[
-        Path | None, typer.Argument(help="A history CSV, gzipped or not.", show_default="the stored versions")
+        list[Path] | None,
+        typer.Argument(
+            help="History CSVs, or the output of `aws ec2 describe-spot-price-history`.",
+            show_default="the stored versions",
+        ),
     ] = None,
     since: Annotated[str | None, typer.Option(help="Only alerts from this time on, such as 2026-11-01.")] = None,
     messages: Annotated[int | None, typer.Option(min=0, help="Print only the last this many messages.")] = None,
@@ -52,7 +56,7 @@ def backtest(
         warn("max_interruption is judged by the store's present bands, at every time in the past")
     start = moment(since, utcnow()) if since else None
     if history:
-        readings = read_history(history)
+        readings = read_history(*history, warn=warn)
         times, fired = [readings.first, readings.last], engine.on_history(rules, readings)
     else:
         source = Source(reader(store, stack), warn)
@@ -63,7 +67,8 @@ def backtest(
         steps = from_catalog(source, listed, rules)
         times, fired = times_of(listed), engine.backtest(rules, steps, versions=True)
     if not times or (start and times[-1] < start):
-        raise InputError(f"{history or 'the store'} has no readings" + (f" since {since}" if since else ""))
+        where = ", ".join(map(str, history)) if history else "the store"
+        raise InputError(f"{where} has no readings" + (f" since {since}" if since else ""))
     first = max(start, times[0]) if start else times[0]
     alerts = (alert for alert in fired if not start or alert.seen_at >= start)
 

@@ -109,10 +109,13 @@ class JsonStream:
         if self.peek():
             self._refuse('""')
 
+    def line(self) -> int:
+        """The number of the line that has been reached. It takes a count, so it is for errors."""
+        return self._lines + self._window.count("\n", 0, self._at) + 1
+
     def too_long(self, what: str) -> InputError:
-        line = self._lines + self._window.count("\n", 0, self._at) + 1
         return InputError(
-            f"{self._name}:{line}: {what} is over the limit of {LONGEST_VALUE:,} characters. "
+            f"{self._name}:{self.line()}: {what} is over the limit of {LONGEST_VALUE:,} characters. "
             "Check that it is the right file, or split it."
         )
 

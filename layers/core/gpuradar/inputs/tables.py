@@ -40,7 +40,7 @@ class CsvFile:
         self.name, self._text = text.name, text
         if sum(piece.count("\n") for piece in text.pieces()) > MAX_LINES:
             raise InputError(f"{self.name} is over the limit of {MAX_LINES:,} lines. Split it.")
-        self._header = find_header(_lines(text), self.name, required, optional)
+        self._header = find_header(lines(text), self.name, required, optional)
         self.columns = {column: index for index, column in enumerate(self._header.positions)}
         self._marks: dict[str, set[values.DecimalMark]] = {}
         self._orders: dict[str, DateOrder | None] = {}
@@ -130,7 +130,7 @@ class Row(NamedTuple):
         return value
 
 
-def _lines(text: TextFile) -> Iterator[str]:
+def lines(text: TextFile) -> Iterator[str]:
     """The lines, without their ends. One that is over a row's limit is cut short, but still over it."""
     unfinished = ""
     for piece in text.pieces():
@@ -151,7 +151,7 @@ def _records(text: TextFile, header: HeaderRow) -> Iterator[tuple[int, list[str]
 
     def body() -> Iterator[str]:
         nonlocal length
-        for line in islice(_lines(text), header.line, None):
+        for line in islice(lines(text), header.line, None):
             if (length := length + len(line)) > LONGEST_ROW:
                 problem = f"this row is over the limit of {LONGEST_ROW:,} characters"
                 raise InputError(f"{name}:{following}: {problem}. Check its quotes and line breaks.")
