@@ -93,6 +93,9 @@ MLP_ONLY = MLP * 8 + (LINEAR - MLP) * 16
         (FP8 | {"ignored_layers": ["self_attn", "lm_head", "visual"]}, MLP_ONLY),
         (FP8 | {"ignore": ["re:.*self_attn.*", "re:.*mlp.gate$"]}, MLP_ONLY),
         (FP8 | {"exclude_modules": [f"language_model.model.layers.{n}.self_attn*" for n in range(32)]}, MLP_ONLY),
+        (FP8 | {"ignore": ["self_attn.qkv_proj", "model.layers.*.o_proj"]}, MLP_ONLY),
+        (FP8 | {"ignore": ["model.layers.*1"]}, LINEAR * 9),  # layers 1, 11, 21 and 31
+        ({}, LINEAR * 16),
         (FP8 | {"modules_to_not_convert": ["model.layers.1."]}, LINEAR * 8.25),
         ({"quant_method": "gptq", "bits": 8, "group_size": -1, "dynamic": {"-:.*attn.*": {}}}, MLP_ONLY),
         ({"quant_method": "gptq", "bits": 3, "group_size": 32}, LINEAR * (3 + 19 / 32)),

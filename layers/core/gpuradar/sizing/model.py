@@ -86,7 +86,7 @@ def describe(
 
 def _doubt(name: str, reasons: list[Doubt], worked_out: bool) -> str:
     texts = dict.fromkeys(each.text for each in reasons)
-    remedy = " Name the weights' folder or the hub model, or give --params." * worked_out
+    remedy = " The model's folder, its hub name or --params would settle the count." * worked_out
     return f"The size is in doubt: {name} has {'; and '.join(texts)}.{remedy}"
 
 
@@ -101,7 +101,8 @@ def _read(source: str, weights: bool) -> Checkpoint:
         from gpuradar.sizing.hub_folder import open_model
     except ImportError:
         raise InputError(
-            f"{quoted(source)} is no folder or file here. To look it up on a hub, run `pip install 'gpuradar[hub]'`."
+            f"{quoted(source)} is no folder or file here. A hub model needs the extra gpuradar[hub]: "
+            "run `pip install -U huggingface_hub`."
         ) from None
     return read_checkpoint(*open_model(source), weights=weights)
 

@@ -24,10 +24,20 @@ _RESPELLINGS = (
     (r"shared_(experts|mlp)", "shared_expert"),
     (r"\bexperts\.\d+", "experts.0"),
     (r"\brouter\b", "gate"),
+    (r"\bw1\b", "gate_proj"),
+    (r"\bw2\b", "down_proj"),
+    (r"\bw3\b", "up_proj"),
     (r"\.weight$|\.$", ""),
 )
+_FUSED = {
+    "qkv_proj": ("q_proj", "k_proj", "v_proj"),
+    "gate_up_proj": ("gate_proj", "up_proj"),
+    "in_proj_qkvz": ("in_proj_qkv", "in_proj_z"),
+}
 # Modules that are small, or that stay in 16 bits anyway.
-_IMMATERIAL = re.compile(r"norm|gate\b|conv|bias|vis(ion|ual)|audio|mtp|embed|lm_head|projector|merger|indexer|_ba\b")
+_IMMATERIAL = re.compile(
+    r"norm|gate\b|conv|bias|vis(ion|ual)|audio|mtp|embed|lm_head|projector|merger|indexer|_ba\b|A_log|\.D$"
+)
 _MOST_PATTERNS, _MOST_REPEATS = 2000, 5
 
 
@@ -90,15 +100,16 @@ class _Modules:
 
     def _find(self, pattern: str) -> set[str]:
         if not pattern.startswith("re:") and "*" not in pattern:
-            return self._by_part.get(pattern, set())
+            parent, dot, last = pattern.rpartition(".")
+            return {name for part in _FUSED.get(last, [last]) for name in self._by_part.get(parent + dot + part, ())}
         self._searches += 1
         # The file may be a stranger's, and a repeated group can take for ever.
         endless = re.search(r"\)[*+{]", pattern) or len(re.findall(r"[*+{]|\)\?", pattern)) > _MOST_REPEATS
         if endless or self._searches > _MOST_PATTERNS:
             return set()
         try:
-            regex = pattern[3:] if pattern.startswith("re:") else fnmatch.translate(f"*{pattern}")
-            matches = re.compile(regex).match
+            globs = (fnmatch.translate(f"*{pattern}{below}") for below in ("", ".*"))
+            matches = re.compile(pattern[3:] if pattern.startswith("re:") else "|".join(globs)).match
         except (re.error, RecursionError):
             return set()
         return {name for name in self._names if matches(name) or matches(name.rpartition(".")[0])}
@@ -120,7 +131,7 @@ def read(config: Section | None, expert_dtype: str, doubts: list[Doubt]) -> Quan
     """The quantisation in a `quantization_config`, if any. `expert_dtype` is a format for the routed experts alone."""
     config = config and (config.child("quantization") or config)
     rules = _rules(config) if config else []
-    if config and not rules:
+    if config and not rules and _method(config):
         doubts.append(Doubt(f"the unknown quantisation {quoted(_method(config))}, which is not counted", "bytes"))
     formats = [rule.format for rule in rules if rule.format]
     if expert_dtype and not known_dtype(expert_dtype):
