@@ -89,6 +89,8 @@ def test_a_part_of_a_gpu_is_billed_as_that_part(asked, cores, billed):
     [
         ({"nvidia.com/gpu.shared": 1}, H100, "nvidia.com/gpu.shared"),
         ({"nvidia.com/gpu": 1}, f"{H100}-SHARED", f"{H100}-SHARED"),
+        ({"nvidia.com/gpu-10gb": 1}, H100, "nvidia.com/gpu-10gb"),
+        ({"nvidia.com/sharedgpu": 1}, H100, "nvidia.com/sharedgpu"),
         ({"aliyun.com/gpu-mem": 20}, H100, "aliyun.com/gpu-mem"),
     ],
 )

@@ -71,9 +71,9 @@ class Invoice:
     outages: list[tuple[datetime, datetime]]
     unpriced: list[Gap] = field(default_factory=list)  # no rate applies
     unbilled: list[Gap] = field(default_factory=list)  # the pod requests no CPU or no memory
-    other_resources: list[OtherResource] = field(default_factory=list)  # requested, but no CPU, memory or GPU
     gpu_use: list[GpuUse] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    other_resources: list[OtherResource] = field(default_factory=list)  # requested, but no CPU, memory or GPU
 
     @property
     def lines(self) -> list[Line]:

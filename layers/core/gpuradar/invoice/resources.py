@@ -15,9 +15,9 @@ OTHER = "other"
 # kube-state-metrics writes nvidia.com/gpu as nvidia_com_gpu.
 _DOMAIN = re.compile(r".*/|.*?_(com|io|ai|sh|org|net|cn)_")
 _FAMILIES = r"[a-z]?(gpu|npu|tpu|xpu|mlu|dcu|hcu|gcu|ppu|cuda)|i915|xe|gaudi\d?|neuron|ascend\d+[a-z]?\d?"
-_DEVICE = re.compile(rf"\b({_FAMILIES})(s|num|device|\d+)?\b")
+_DEVICE = re.compile(rf"\b(shared?)?({_FAMILIES})(s|num|device|shared?|\d+)?\b")
 _SLICE = re.compile(r"\bmig\b|\b\d+g \d+gb\b|\b[cdqt]px nps\d\b|\bneuroncore\b")
-_VIRTUAL = re.compile(r"\b(shared?|mps|replicas?|slices?|timesliced?|grid|[vs][gx]pu|vmlu)\b| \d+[abcq]$")
+_VIRTUAL = re.compile(r"share|\bgpu \d+gb$|\b(mps|replicas?|slices?|timesliced?|grid|[vs][gx]pu|vmlu)\b| \d+[abcq]$")
 _CHIP = re.compile(r"\b(g[abhkmpv]|tu|ad)\d{3}[a-z]{0,3}\b|\b(tesla|geforce|quadro|radeon|instinct|grid)\b")
 _MEASURE = r"mem|memory|vram|cores?|percent|percentage|ratio|fraction|milli"
 _PART = re.compile(rf"\b({_FAMILIES})(\b.*\b)?v?({_MEASURE})\b|\bv(core|mem|memory)\b|^(millicores|memory max|tiles)$")
@@ -43,8 +43,7 @@ def kind_of(resource: str) -> str:
 
 def is_whole_card(resource: str) -> bool:
     """Whether a GPU resource counts the node's own cards, and not slices, turns or a model that it names itself."""
-    name = words(resource)
-    return bool(_DEVICE.search(name)) and not is_shared(resource) and not _SLICE.search(name)
+    return bool(_DEVICE.fullmatch(re.sub(" (count|number)$", "", words(resource)))) and not is_shared(resource)
 
 
 def is_shared(resource: str) -> bool:
