@@ -164,6 +164,27 @@ def test_a_cleaned_reply_is_still_json_and_keeps_its_other_values(check):
     assert assert_replays(folder, GUID)["offers"] == 1
 
 
+@pytest.mark.parametrize(
+    "note",
+    [
+        {"team": {"currency": {"code": "USD"}, "id": "t-481516", "name": "Acme Labs", "slug": "acme"}},
+        {"relationships": {"team": {"data": {"id": "t-481516"}}}, "link": "/x/t-481516"},
+        {"account": {"id": 481516}},
+        {"projects": [{"id": "one"}, {"id": "p-481516", "display_name": "Acme"}], "teams": []},
+        {"account_ids": ["4815162342", 481516, "acme"]},
+        {"parent_path": "billingAccounts/481516-C4D5E6-F7A8B9/skus"},
+        {"metadata": {"name": "acme", "id": "tenant-e00481516abc"}},
+        {"detail": json.dumps({"account_id": "a-481516"})},
+        {"detail": "team_481516AbCdEfGhIjKlMn is suspended"},
+    ],
+)
+def test_an_account_is_removed_from_inside_an_object_a_list_or_a_string(check, note):
+    row = test_hotaisle.row(1)
+    folder = check("hotaisle", lambda request: Response([note | row]), secrets=test_hotaisle.SECRETS)
+    assert assert_replays(folder, "481516", "acme")["offers"] == 1
+    assert json.loads((folder / "0001.json").read_text())[0].items() >= row.items()
+
+
 def test_routes_json_alone_replays_a_saved_folder(check):
     suite = suite_of("hyperstack")
     folder = check("hyperstack", *suite.routes(), secrets=suite.secrets)

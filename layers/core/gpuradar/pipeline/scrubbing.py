@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from urllib.parse import quote, quote_plus, unquote
 
 from gpuradar.errors import InputError
@@ -26,16 +27,31 @@ _NAME = (
     r"|(?:account|project|tenant|subscription|organi[sz]ation|org|team|user|owner|client|customer|parent|principal)"
     r"(?:[_-]?(?:id|uuid|number|handle|slug|name))?)"
 )
-_FIELD = re.compile(rf'"({_NAME})"\s*:\s*(?:"(?P<text>(?:[^"\\]|\\.)+)|(?P<number>\d+))', re.IGNORECASE)
+_VALUE = r'(?:"(?P<text>(?:[^"\\]|\\.)+)|(?P<number>\d+))'
+_FIELD = re.compile(rf'"({_NAME})"\s*:\s*{_VALUE}', re.IGNORECASE)
+_QUOTED_FIELD = re.compile(rf'\\"({_NAME})\\"\s*:\s*\\"(?P<text>[^"\\]+)', re.IGNORECASE)  # JSON inside a string
+# An object or a list that stands for an account, as `"team": {"id": ...}` and `"account_ids": [...]` do.
+_HOLDER = re.compile(
+    rf'"(?:(?:{_NAME})s?|metadata(?="\s*:\s*\{{[^{{}}]*"id"\s*:\s*"(?:tenant|project)-))"\s*:\s*'
+    r"(?:(?P<ids>\[[^\[\]{}]*+\])|(?:\[\s*)?(?:\{(?:[^{}]++|\{[^{}]*+\})*+\}(?:\s*,\s*(?=\{))?)++)",
+    re.IGNORECASE,
+)
+_HELD_ID = re.compile(rf'"(id|uuid|number)"\s*:\s*{_VALUE}', re.IGNORECASE)
+_HELD_NAME = re.compile(rf'"(handle|slug|\w*name)"\s*:\s*{_VALUE}', re.IGNORECASE)
+_LISTED_ID = re.compile(rf"([\[,])\s*{_VALUE}")
 _PARAMETER = re.compile(rf"(?:^|[?&]|\\u0026)({_NAME}|key)=(?P<text>[^&\s\"<\\]+)", re.IGNORECASE)
 _ELEMENT = re.compile(rf'<({_NAME})>(?P<text>[^<"]+)(?=</)', re.IGNORECASE)
-_IN_PATH = re.compile(r"\b(?:projects|subscriptions|tenants|teams|accounts|organizations)/(?P<text>[\w%.:~-]*\w)")
+_IN_PATH = re.compile(
+    r"\b(?:projects|subscriptions|tenants|teams|accounts|billingAccounts|organizations)/(?P<text>[\w%.:~-]*\w)"
+)
+_NAMED = (_FIELD, _QUOTED_FIELD, _PARAMETER, _ELEMENT, _IN_PATH)
 _SHAPES = re.compile(
     r"\b(?:eyJ[\w-]+\.[\w-]+\.[\w-]*"  # a JWT
     r"|ya29\.[\w.-]+"  # Google's access token
     r"|A[KS]IA[A-Z0-9]{16}"
     r"|arn:aws[\w-]*:[\w-]*:[\w-]*:\d{12}:[\w+=,.@/:-]*\w"
     r"|(?:tenant|tenantuseraccount|project|serviceaccount|publickey)-[a-z]\d\d[a-z0-9]{6,}"  # Nebius
+    r"|(?:team|user|proj)_(?=[a-z]*[A-Z\d])[A-Za-z\d]{16,}"  # Latitude
     r"|[\w.+-]{1,64}+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,})"
 )
 # An error's words may name the caller in any way: by a GUID, an account's or a project's number, or an address.
@@ -79,8 +95,15 @@ class Scrubber:
         return self._known.sub(lambda found: self.stand_in(found[0]), text) if self._stand_ins else text
 
     def _clean_fields(self, text: str) -> str:
-        text = self._clean_known(text)
-        for pattern in (_FIELD, _PARAMETER, _ELEMENT, _IN_PATH):
+        text = self._clean_known(_HOLDER.sub(self._clean_holder, text))
+        for pattern in _NAMED:
+            text = pattern.sub(_blank, text)
+        return text
+
+    def _clean_holder(self, holder: re.Match[str]) -> str:
+        """A name is replaced only here, since elsewhere the same word may be a region's or a card's."""
+        text = self._clean_known(holder[0])
+        for pattern in (_LISTED_ID,) if holder["ids"] else (_HELD_ID, _HELD_NAME):
             text = pattern.sub(_blank, text)
         return text
 
@@ -107,10 +130,11 @@ class Scrubber:
                 self._learn(value, as_number=True)
 
     def _learn_from(self, text: str) -> None:
-        for pattern in (_FIELD, _PARAMETER, _ELEMENT, _IN_PATH):
-            for found in pattern.finditer(text):
-                if value := found["text"]:
-                    self._learn(value, _decoded(value, pattern), as_number=value.isdecimal())
+        named = (pattern.finditer(text) for pattern in _NAMED)
+        held = ((_LISTED_ID if one["ids"] else _HELD_ID).finditer(one[0]) for one in _HOLDER.finditer(text))
+        for found in chain(*named, *held):
+            if value := found["text"]:
+                self._learn(value, _decoded(value, found.re), as_number=value.isdecimal())
         for value in _SHAPES.findall(text):
             self._learn(value)
 
@@ -151,7 +175,7 @@ def _blank(found: re.Match[str]) -> str:
 
 
 def _decoded(value: str, pattern: re.Pattern[str]) -> str:
-    if pattern is _FIELD:
+    if pattern in (_FIELD, _HELD_ID, _LISTED_ID):
         with suppress(ValueError):
             return str(json.loads(f'"{value}"', strict=False))
     return unquote(value)
