@@ -63,3 +63,8 @@ def test_an_offer_that_leaves_is_sold_out_for_30_days():
     assert [len(run.offers) for run in runs] == [3, 3, 3, 2]
     assert fired("sold_out", runs) == [("h100 x8", "FI-FIN-01")]
     assert not runs[-1].verdict.notices
+
+
+def test_its_name_for_the_rtx_pro_6000_is_known():
+    item = prime_item("dc_gnu", "gpu_1x", 1, 1.35, gpuType="RTX_PRO_6000B_96GB", socket="PCIe")
+    assert [wording.hardware(offer) for offer in read(prime([item])).verdict.offers] == ["1 x RTXPRO6000 96 GB PCIe"]
