@@ -16,6 +16,7 @@ MACHINES = {
     ("azure", "Standard_ND96isr_H100_v5"): ("InfiniBand", 3200),
     ("azure", "Standard_ND96is_H100_v5"): (None, None),
     ("azure", "Standard_ND96isrf_H100_v5"): ("InfiniBand", None),
+    ("azure", "Standard_ND96isrf_H200_v5"): ("InfiniBand", None),
     ("gcp", "a3-highgpu-8g"): ("GPUDirect-TCPX", 800),
     ("gcp", "a3-highgpu-4g"): (None, None),
     ("gcp", "a3-ultragpu-8g"): ("RoCE", 3200),
