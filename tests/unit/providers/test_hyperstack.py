@@ -137,3 +137,11 @@ def test_the_name_supplies_a_missing_count_and_a_suffix_keeps_the_card(server, h
     hyperstack.book.append(rate(f"{SXM}-IB", 4))
     offer = read(server)[1]["n3-H100-SXM5x8-IB"]
     assert (offer.gpu_name, offer.gpu_count, offer.price) == ("H100", 8, 32)
+
+
+def test_the_name_supplies_a_missing_model_where_one_rate_fits_it(server, hyperstack):
+    _, before = read(server)
+    hyperstack.flavors = [row | {"gpu": None} for row in (*hyperstack.flavors, flavor("n3-H100x8-NVLink", None, 8))]
+    run, offers = read(server)
+    assert offers == before
+    assert run.warnings[0].endswith("no list price for them: n3-H100x8-NVLink")

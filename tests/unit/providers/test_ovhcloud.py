@@ -148,3 +148,10 @@ def test_a_monthly_price_is_the_total_of_730_hours_and_needs_no_second_download(
     assert reading.warnings == ["1 of 3 monthly plans are left out (a price under 10% or over 150% of on demand)"]
     assert not server.requests
     assert ovhcloud.terms(context_for(server, previous=offers)) == reading
+
+
+def test_a_new_family_with_no_details_and_a_reworded_model_keep_their_cards(server):
+    new, reworded = plan("b200-2000.consumption", "60") | {"blobs": None}, plan("a10-45.consumption", "1", "Ampere A10")
+    run = read(server, new, reworded)
+    assert [by_name(run)[name].gpu_name for name in ("b200-2000", "a10-45")] == ["B200", "A10"]
+    assert run.warnings == ["no GPU count is given for b200-2000"]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, NonNegativeInt, RootModel
 
 from gpuradar.offers.collection import Collection, Reading
+from gpuradar.offers.machine_names import gpus_in
 from gpuradar.offers.names import identify
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.providers.context import Context
@@ -22,6 +23,7 @@ API = "https://infrahub-api.nexgencloud.com/v1"
 
 _COUNT = re.compile(r"(?<=[A-Z0-9e])x(\d{1,2})(?:-|$)")  # n3-H100x8-NVLink, n3-H100-SXM5x8
 _NETWORK = re.compile(r"-IB(?=-|$)")  # the same card, on InfiniBand
+_MARKS = re.compile(r"-(sxm|nvlink|spot|ib)(?![a-wyz])")  # what tells the prices of one card apart
 _Rows = Annotated[list[Any], Field(min_length=1)]
 
 
@@ -84,10 +86,9 @@ def collect(context: Context) -> Collection:
             if model and flavor.gpu_count is None:
                 raise ValueError("a GPU flavor with no count")
             return
-        if not model:
-            raise ValueError("a GPU flavor with no model to find its price by")
-        if not (rate := rates.get(model)):
-            unpriced.add(model)
+        model = model or _named_model(flavor.name, rates)
+        if not model or not (rate := rates.get(model)):
+            unpriced.add(model or flavor.name)
             return
         region, card = flavor.region_name or group.region_name or "", identify(_NETWORK.sub("", model))
         yield Offer(
@@ -111,6 +112,17 @@ def collect(context: Context) -> Collection:
     if unpriced:
         warnings.append(f"left out, as the price book has no list price for them: {', '.join(sorted(unpriced))}")
     return Collection.whole(reading, *warnings)
+
+
+def _named_model(flavor: str, models: Iterable[str]) -> str | None:
+    """The price book's entry for the card in a flavor's name, if just one has that card and the name's other words."""
+    card, words = gpus_in(flavor).card, set(_MARKS.findall(flavor.lower()))
+    found = [
+        model
+        for model in models
+        if card and identify(_NETWORK.sub("", model)).name == card.name and set(_MARKS.findall(model.lower())) == words
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _read_stock(context: Context, headers: Mapping[str, str]) -> tuple[Stock | None, list[str]]:

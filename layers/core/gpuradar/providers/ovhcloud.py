@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AliasPath, BaseModel, Field, NonNegativeInt
 
 from gpuradar.offers.collection import UNKNOWN_REGION, Collection
-from gpuradar.offers.names import identify
+from gpuradar.offers.names import identify, stated
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.context import Context
 from gpuradar.providers.exchange import usd_rate
@@ -140,11 +140,13 @@ def _read_book(context: Context) -> _Book:
     return _Book(reply.currency, plans, unreadable)
 
 
-def _family(name: str) -> tuple[str, int, int | None] | None:
+def _family(name: str) -> tuple[str, int | None, int | None] | None:
     """The card, its GB and the count that a plan's name stands for."""
     found = _PLAN_NAME.fullmatch(name)
-    if not found or found[1] not in _FAMILIES:
+    if not found:
         return None
+    if found[1] not in _FAMILIES:
+        return (found[1], None, None) if stated(found[1]) else None
     card, memory, step = _FAMILIES[found[1]]
     count, rest = divmod(int(found[2]), step)
     return card, memory, None if rest or not count else count
@@ -154,7 +156,9 @@ def _offers(plan: _Plan) -> Iterator[Offer]:
     if not plan.is_sold:
         return
     card, memory, count = _family(plan.name) or (plan.name.partition("-")[0], None, None)
-    found = identify(plan.gpu or card, plan.gpu_memory or memory)
+    # A model that we cannot read may still name the family's card, as `Ampere A10` does.
+    is_reworded = plan.gpu and not stated(plan.gpu) and card.lower() in plan.gpu.lower().split() and stated(card)
+    found = identify(card if is_reworded else plan.gpu or card, plan.gpu_memory or memory)
     regions = [region for one in plan.configurations or () if one.name == "region" for region in one.values or ()]
     for region in regions or [UNKNOWN_REGION]:
         yield Offer(
