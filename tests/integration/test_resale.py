@@ -13,7 +13,7 @@ from gpuradar.pipeline.watch.step import Lookout
 from tests.support.faults import receive_messages
 from tests.support.nebius_cloud import Nebius
 from tests.support.pipeline import deployment, reconfigured
-from tests.support.resellers import place, shade, shadeform
+from tests.support.resellers import place, prime, prime_item, shade, shadeform
 
 KINDS = ("new_offer", "in_stock", "sold_out", "price_drop", "price_rise", "best_price_drop")
 RULES = [{"name": kind.replace("_", "-"), "when": kind, "match": "h100"} for kind in KINDS]
@@ -107,6 +107,30 @@ def test_a_reseller_with_nothing_left_is_healthy(market):
     market.told()
     market.set(["LAMBDA_API_KEY"])
     assert ([market.resold() for _ in range(3)], market.told()) == ([set()] * 3, [])
+
+
+def test_a_machine_that_two_resellers_list_counts_once_and_changes_hands_as_no_news(market):
+    market.rows[:] = [shade("crusoe", "H100x8", 3120, interconnect="sxm5")]
+    items = [
+        prime_item("crusoecloud", "same", 8, 31.5, country="US"),
+        prime_item("crusoecloud", "smaller", 4, 16, country="US"),
+        prime_item("crusoecloud", "abroad", 8, 31.5, country="IS"),
+        prime_item("massedcompute", "rival", 8, 31.5, country="US"),
+    ]
+    market.server.routes.insert(0, prime(items))
+
+    def kept(**providers):
+        market.set(["PRIME_API_KEY"], **providers)
+        market.radar.clock.advance(hours=2)
+        assert run(market.radar, ["primeintellect"]).errors == []
+        return {o.instance_name.split()[0] for o in Catalog(market.radar.blobs).query(provider="primeintellect")}
+
+    market.resold()
+    others = {"smaller", "abroad", "rival"}
+    assert kept() == others
+    market.told()
+    assert (kept(shadeform={"enabled": False}), kept(), kept()) == (others | {"same"}, others, others)
+    assert market.told() == []
 
 
 def test_the_watch_takes_no_offer_that_was_left_out_for_news(market):

@@ -1,4 +1,4 @@
-"""Leaves out a reseller's offers on the clouds that this deployment collects itself, so no machine counts twice."""
+"""Leaves out a reseller's offers that we collect directly or from another reseller, so no machine counts twice."""
 
 from __future__ import annotations
 
@@ -17,11 +17,16 @@ from gpuradar.pipeline.collect.health import FAILURES_TO_ALERT
 from gpuradar.pipeline.needs import Connected
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import read_head
+from gpuradar.wording import hardware
 
 LEFT_OUT = "resold"  # in a reseller's cache: the lots that its stored offers lack
 
-# The resellers' names for our providers, without separators, where they differ.
+# A machine that two resellers list stays with the earlier one.
+_RESELLERS = [name for name, provider in PROVIDERS.items() if provider.resells]
+
+# The resellers' names for a cloud, without separators, where they differ.
 _OTHER_NAMES = {
+    "crusoecloud": "crusoe",
     "datacrunch": "verda",
     "lambda": "lambdalabs",
     "latitudesh": "latitude",
@@ -38,6 +43,7 @@ class Lot(NamedTuple):
     cloud: str
     spot: bool
     country: str | None
+    machine: str = ""  # its GPUs, if an earlier reseller may list it too
 
 
 def leave_out_direct(
@@ -50,9 +56,9 @@ def leave_out_direct(
         return
     # With no memory, any lot may have been left out.
     before = {Lot(*lot) for lot in memory[LEFT_OUT]} if LEFT_OUT in memory else set(lots.values())
-    direct = set(
-        filter(partial(_is_direct, deployment, cache(partial(_markets, deployment))), {*lots.values(), *before})
-    )
+    known = {*lots.values(), *before}
+    direct = set(filter(partial(_is_direct, deployment, cache(partial(_markets, deployment))), known))
+    direct |= known & _listed_earlier(deployment, (listed or previous)[0].provider)
     # A lot that is let in again is remembered until it has been stored, since this collection may yet be refused.
     awaited = before - direct - set(map(_lot, previous))
     collection.omitted |= {key for key, lot in lots.items() if lot in direct}
@@ -70,10 +76,34 @@ def leave_out_as_before(look: Collection, stored: Iterable[Offer], memory: dict[
 
 
 def _lot(offer: Offer) -> Lot | None:
-    """None unless it is resold from a cloud that we have a collector for."""
+    """None unless we may have it from elsewhere: from its own cloud, or from an earlier reseller."""
+    if not offer.resold_from:
+        return None
+    lot = _machine_lot(offer)
+    if offer.provider in _RESELLERS[1:]:
+        return lot
+    return lot._replace(machine="") if lot.cloud in PROVIDERS else None
+
+
+def _machine_lot(offer: Offer) -> Lot:
     name = "".join(filter(str.isalnum, offer.resold_from or "")).lower()
-    cloud = _OTHER_NAMES.get(name, name)
-    return Lot(cloud, offer.spot, offer.country) if cloud in PROVIDERS else None
+    return Lot(_OTHER_NAMES.get(name, name), offer.spot, offer.country, hardware(offer))
+
+
+def _listed_earlier(deployment: Connected, reseller: str) -> set[Lot]:
+    """The GPU machines, in a known country, of the resellers before this one that are on and answering."""
+    lots: set[Lot] = set()
+    for name in _RESELLERS[: _RESELLERS.index(reseller)]:
+        head = read_head(deployment.table, name)
+        if (
+            head.entry
+            and head.failures < FAILURES_TO_ALERT
+            and deployment.config.is_on(name, deployment.secrets.names())
+        ):
+            with suppress(CatalogError):
+                offers = read_file(deployment.blobs, head.entry["files"].get("gpu"))
+                lots |= {_machine_lot(offer) for offer in offers if offer.country}
+    return lots
 
 
 def _is_direct(deployment: Connected, markets: Callable[[str], set[bool]], lot: Lot) -> bool:
