@@ -52,6 +52,11 @@ def test_a_machine_at_the_price_of_one_of_its_cards_is_held():
     assert (misfits([eight], []), misfits([one, eight], []), misfits([eight], [h100(48)])) == ([], [eight], [eight])
 
 
+@pytest.mark.parametrize(("price", "is_held"), [(3.85, True), (3.99, True), (4.41, True), (5, False), (8, False)])
+def test_eight_cards_at_a_dear_clouds_price_for_one_are_held_at_first_sight(price, is_held):
+    assert bool(misfits([h100(price)], [])) == is_held
+
+
 def test_a_price_that_drifts_out_of_the_tables_range_passes():
     assert verdicts([h100(5)], [h100(3)], [h100(2)])[-1].offers == [h100(2)]
 

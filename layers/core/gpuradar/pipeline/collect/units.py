@@ -17,6 +17,7 @@ MARKETPLACES = frozenset({"vastai", "tensordock"})  # each host names its own pr
 
 # How far beyond the usual range a price is still believed.
 BELOW, BELOW_ON_MARKETPLACE, BELOW_FOR_SPOT = 2.5, 5, 20
+BELOW_AT_ONE_CARDS_PRICE = 2  # for a large machine whose whole price is usual for one of its cards
 ABOVE, ABOVE_LARGEST = 2, 3
 SPOT_DISCOUNT = 5  # a usual spot price is down to this many times below the cheapest on demand
 DRIFT = 1.8  # a published price that moves by less has not changed its unit, however old the table is
@@ -81,6 +82,8 @@ def _is_misfit(offer: Offer, last: Offer | None, single: Offer | None) -> bool:
     if single and count > 1 and _is_usual(single) and _is_off_by_count(offer, single) and not _may_be_dear(offer):
         return True
     below = BELOW_FOR_SPOT if offer.spot else BELOW_ON_MARKETPLACE if _is_market(offer) else BELOW
+    if below == BELOW and count >= FEWEST_TELLING_GPUS and usual.low <= offer.price <= usual.high:
+        below = BELOW_AT_ONE_CARDS_PRICE
     ceiling = usual.large * ABOVE_LARGEST if _may_be_dear(offer) else usual.high * ABOVE
     return not usual.low / below <= _per_gpu(offer) <= ceiling
 
