@@ -106,6 +106,12 @@ def test_a_local_path_of_the_same_name_wins(tmp_path):
     assert (describe("org/model").parameters, describe("hf://org/model").parameters) == (5, 1_000_000)
 
 
+def test_a_slip_in_a_local_path_is_not_looked_up(tmp_path):
+    write(tmp_path, {"org/models/model.safetensors": MILLION})
+    with pytest.raises(InputError, match=r"no such folder or file.* write hf://org/model"):
+        describe("org/model")
+
+
 def test_a_token_opens_a_gated_model(monkeypatch):
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     assert describe("org/gated").parameters == 1_000_000
@@ -123,6 +129,8 @@ def test_a_token_opens_a_gated_model(monkeypatch):
         ("hf://", "names no model"),
         ("https://elsewhere.test/org/model", "not on the hub"),
         ("org/config.json", "no such folder or file"),
+        ("out/model.GGUF", "no such folder or file"),
+        ("out/model.tar.gz", "no such folder or file"),
     ],
 )
 def test_a_model_that_cannot_be_had_gets_its_remedy(name, remedy):

@@ -13,7 +13,7 @@ from gpuradar.errors import InputError
 from gpuradar.inputs.spelling import quoted
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[^@\s]+|/)?")
-_FILE = re.compile(r"\.(json|safetensors|gguf|bin|pt|pth|onnx)$")
+_FILE = re.compile(r"\.(json|safetensors|gguf|bin|pt|pth|onnx|ckpt|h5|msgpack|pb|pkl|joblib|tar|tgz|gz|zip)$", re.I)
 
 
 class Folder(Protocol):
@@ -47,10 +47,13 @@ class LocalFolder:
 
 
 def names_a_hub_model(text: str) -> bool:
-    """Whether `text` is an address on a hub, or is like `org/name` and no path here."""
+    """Whether `text` is an address on a hub, or is like `org/name` with nothing called `org` here.
+
+    A slip in a local path must not be sent to a hub, where a stranger's model may have that name.
+    """
     if text.lower().startswith(("hf://", "http://", "https://")):
         return True
-    return bool(_HUB_NAME.fullmatch(text)) and not _FILE.search(text) and not os.path.lexists(text)
+    return bool(_HUB_NAME.fullmatch(text)) and not _FILE.search(text) and not os.path.lexists(text.partition("/")[0])
 
 
 def open_path(text: str) -> tuple[Folder, str | None]:
@@ -65,7 +68,10 @@ def open_path(text: str) -> tuple[Folder, str | None]:
             return LocalFolder(path), None
         if path.is_file():
             return LocalFolder(path.parent), path.name
-    raise InputError(f"{text}: there is no such folder or file. For a model that is not here, give --params or --size.")
+    remedy = "For a model that is not here, give --params or --size."
+    if _HUB_NAME.fullmatch(text) and not _FILE.search(text):
+        remedy = f"For the hub's model of that name, write hf://{text}."
+    raise InputError(f"{text}: there is no such folder or file. {remedy}")
 
 
 @contextmanager
