@@ -107,11 +107,36 @@ MLP_ONLY = MLP * 8 + (LINEAR - MLP) * 16
         ),
         ({"quant_algo": "MIXED_PRECISION", "quantized_layers": {"mlp": {"quant_algo": "FP8"}}}, MLP_ONLY),
         ({"bits": 4, "group_size": 64}, LINEAR * 4.5 - 2 * 128256 * 4096 * 11.5),  # MLX packs the embeddings too
+        ({"bits": 4, "group_size": 64, "model.embed_tokens": False, "lm_head": False}, LINEAR * 4.5),
+        (
+            {
+                "quant_method": "gptq",
+                "bits": 8,
+                "modules_in_block_to_quantize": [["mlp.up_proj", "mlp.gate_proj"], ["mlp.down_proj"]],
+            },
+            MLP_ONLY,
+        ),
+        (
+            {
+                "quant_method": "auto-round",
+                "bits": 8,
+                "extra_config": {f"model.layers.{n}.self_attn": {"bits": 16} for n in range(32)},
+            },
+            MLP_ONLY,
+        ),
+        ({"quant_method": "auto-round", "bits": 4, "extra_config": {".*mlp.*": {"bits": 8}}}, LINEAR * 4 + MLP * 4),
+        ({"bits": 4, "group_size": 128, "desc_act": False}, LINEAR * (4 + 20 / 128)),
+        ({"quant_method": "exl2", "bits": 4.25, "head_bits": 6}, LINEAR * 4.25 - 128256 * 4096 * 10),
     ],
 )
 def test_each_quantiser_says_in_its_own_way_what_it_packs(model, quantisation, bits):
     found = model(LLAMA_8B | {"quantization_config": quantisation})
     assert (found.weights, found.doubts) == (bits / 8 + 2 * EMBEDDINGS, ())
+
+
+def test_w4afp8_packs_the_routed_experts_in_four_bits(model):
+    found = model(DEEPSEEK_V3 | {"quantization_config": {"quant_method": "w4afp8"}})
+    assert found.weights == pytest.approx(58 * 256 * 3 * 7168 * 2048 * 4.125 / 8 + 19e9, rel=0.01)
 
 
 def test_a_quantisers_own_file_is_read(tmp_path):

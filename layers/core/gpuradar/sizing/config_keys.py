@@ -87,6 +87,10 @@ class Section:
         """Every object in this one, with its key."""
         return ((path[-1], self._open(path, data)) for path, data in self._entries.values() if isinstance(data, dict))
 
+    def switched_off(self) -> list[str]:
+        """The keys whose value is `false`."""
+        return [path[-1] for path, value in self._entries.values() if value is False]
+
     def items(self, name: str) -> list[Section]:
         """The objects in a list."""
         listed = self.get(name, as_list) or []

@@ -163,7 +163,7 @@ def _measure(files: Checkpoint, config: ModelConfig) -> tuple[int, Dtype | None]
         sizes[tensor.dtype] += tensor.size
         if not (bits and _BOOKKEEPING.search(name)):
             packed = tensor.dtype in _PACKED or (tensor.dtype == "I8" and "experts" in name)
-            count += tensor.size * 8 // bits if bits and packed else tensor.elements
+            count += int(tensor.size * 8 // bits) if bits and packed else tensor.elements
     return max(count, 1), config.dtype if bits else quantities.known_dtype(sizes.most_common(1)[0][0])
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gpuradar.inputs.spelling import quoted
 from gpuradar.sizing.architecture import Doubt, Matrix
-from gpuradar.sizing.config_keys import Section
+from gpuradar.sizing.config_keys import Section, as_list
 from gpuradar.sizing.quantities import Dtype, dtype, known_dtype
 from gpuradar.wording import first_few
 
@@ -43,7 +43,7 @@ _MOST_PATTERNS, _MOST_REPEATS = 2000, 5
 
 class Format(NamedTuple):
     dtype: Dtype
-    bits: int  # of one weight
+    bits: float  # of one weight; EXL2 and EXL3 state an average
     scales: float = 0  # bits for each weight, of its group's scale and zero point
 
 
@@ -147,7 +147,8 @@ def read(config: Section | None, expert_dtype: str, doubts: list[Doubt]) -> Quan
 
 
 def _method(config: Section) -> str:
-    return f"{config.text('quant_method')} {config.text('quant_algo')} {config.text('mode')}".strip()
+    named = f"{config.text('quant_method')} {config.text('quant_algo')} {config.text('mode')}".strip()
+    return named or ("gptq" if config.has("desc_act damp_percent sym") else "")  # AutoGPTQ's own file names none
 
 
 def _rules(config: Section) -> list[Rule]:
@@ -165,9 +166,20 @@ def _rules(config: Section) -> list[Rule]:
     if not method or method == "affine":  # MLX, which names no method, packs the embeddings too
         rules = [Rule(["model.embed_tokens", "lm_head"], kept)] if config.has("group_size") else []
         rules += [Rule([name], _format(each, "")) for name, each in config.children()]
+        rules.append(Rule([name for name in config.switched_off() if "." in name or name == "lm_head"], None))
     elif config.flag("lm_head"):
         rules = [Rule(["lm_head"], kept)]
-    return [Rule(None, kept), *rules]
+    elif head := config.count("head_bits"):
+        rules = [Rule(["lm_head"], kept._replace(bits=head))]
+    if "w4afp8" in method:  # SGLang's: the routed experts in 4 bits, and the rest in FP8
+        rules.append(Rule(["experts"], Format(dtype("int4"), 4, 16 / 128)))
+    return [Rule(_chosen(config), kept), *rules]
+
+
+def _chosen(config: Section) -> list[str] | None:
+    """The only modules that GPTQ packs, if it lists them. They come in groups."""
+    groups = config.get("modules_in_block_to_quantize", as_list) or []
+    return [str(name) for group in groups for name in (group if isinstance(group, list) else [group])] or None
 
 
 def _exceptions(config: Section) -> list[Rule]:
@@ -175,11 +187,13 @@ def _exceptions(config: Section) -> list[Rule]:
     for key, each in dynamic.children() if (dynamic := config.child("dynamic")) else ():  # GPTQ's
         kept = None if key.startswith("-:") else _format(config.under(each), _method(config))
         rules.append(Rule(["re:" + key.removeprefix("-:").removeprefix("+:")], kept))
+    for key, each in extra.children() if (extra := config.child("extra_config")) else ():  # AutoRound's
+        rules.append(Rule(["re:.*" + key if ".*" in key else key], _format(config.under(each), _method(config))))
     return rules
 
 
 def _format(config: Section, method: str) -> Format | None:
-    bits, group = config.count("bits num_bits w_bit nbits"), config.count("group_size q_group_size")
+    bits, group = config.factor("bits num_bits w_bit nbits"), config.count("group_size q_group_size")
     if config.flag("load_in_4bit"):
         return Format(dtype("int4"), 4, 8 / 64 if config.flag("bnb_4bit_use_double_quant") else 32 / 64)
     if "fp4" in method:
@@ -190,11 +204,11 @@ def _format(config: Section, method: str) -> Format | None:
         bits = bits or int(named[1])
     if config.flag("load_in_8bit"):
         bits = 8
-    if not 0 < bits < _PLAIN_BITS:
+    if not 1 <= bits < _PLAIN_BITS:
         return None
     floating = "fp" in method or config.text("type") == "float"
     if floating or config.flag("symmetric"):
-        scale = 8 if floating and bits == 4 else 16
+        scale: float = 8 if floating and bits == 4 else 16
     else:
         scale = 16 + bits if method or config.has("symmetric") else 32
     kind = dtype(f"{'fp' if floating else 'int'}{4 if bits <= 4 else 8}")
