@@ -186,6 +186,11 @@ def test_heads_and_windows_may_differ_by_layer(model, more, values):
     assert (cache(found, "1000"), found.doubts) == (2 * values, ())
 
 
+def test_rwkv_has_heads_but_no_cache(model):
+    found = model(LLAMA_8B | {"model_type": "rwkv7"})
+    assert (cache(found, "32k"), "recurrent layers" in found.doubts[0]) == (0, True)
+
+
 def test_sparse_attention_caches_its_index_too(model):
     assert cache(model(DEEPSEEK_V3 | {"index_head_dim": 128, "index_n_heads": 64})) == 61 * (576 + 128) * 2
 
