@@ -81,6 +81,11 @@ def test_a_given_size_keeps_the_headers_architecture(model):
     assert (found.weights, found.architecture.layers) == (2e9, 12)
 
 
+def test_a_given_size_keeps_the_architecture_of_a_folders_one_model(tmp_path):
+    write(tmp_path, {"m.gguf": gguf("llama", SMALL), "mmproj-f16.gguf": 99})
+    assert describe(tmp_path, size="5GB").architecture.layers == 12
+
+
 def test_an_unknown_key_about_attention_is_a_doubt(model):
     assert "kv_pool" in model(gguf("llama", SMALL | {"attention.kv_pool": 4})).doubts[0]
 

@@ -50,8 +50,8 @@ def read_checkpoint(folder: Folder, only: str | None = None, *, weights: bool = 
     """A folder's weights and configuration. `only` names one file: weights, with their shards, or a configuration."""
     if only and only.lower().endswith(".json") and not only.endswith(".index.json"):
         return Checkpoint(config=_json(folder, only), quantiser=_quantiser(folder) if only == "config.json" else None)
-    if not weights and only and only.lower().endswith(".gguf"):
-        return Checkpoint(config=read_checkpoint(folder, only).config)
+    if not weights and (header := only or _sole_gguf(folder)) and header.lower().endswith(".gguf"):
+        return Checkpoint(config=read_checkpoint(folder, header).config)
     if not weights:
         return Checkpoint(config=_json(folder, "config.json"), quantiser=_quantiser(folder))
     if only and _ARCHIVE.fullmatch(only):
@@ -76,6 +76,12 @@ def read_checkpoint(folder: Folder, only: str | None = None, *, weights: bool = 
     elif not found.config:
         raise InputError(f"{folder.location} has no config.json and no weights ({', '.join(_FORMATS)}).")
     return found
+
+
+def _sole_gguf(folder: Folder) -> str | None:
+    """A file of the folder's one GGUF model, if no config.json describes it."""
+    copies = [names for (kind, _), names in _copies(folder).items() if kind == "gguf"]
+    return copies[0][0] if len(copies) == 1 and "config.json" not in folder.files else None
 
 
 def _archive(folder: Folder, name: str) -> InputError:
