@@ -24,6 +24,7 @@ def outcome(*files):
         ([second for second in HOURLY if second != 5 * HOUR], None, 23, "60 minutes apart"),
         ([0, 900, 2700, 4500, 6300], 15, 1.2, ""),
         ([0, 2400, 6000, 10800, 13500, 18000], None, 6, "spaced irregularly"),
+        ([900, 1800, 2700, *HOURLY], None, 6.8, "60 minutes or more apart, so it may be billed short"),
         ([0], None, 0.2, "no series has two samples"),
         ([0], 60, 1, "no series has two samples"),
         ([0, HOUR], None, 2, "too few samples"),

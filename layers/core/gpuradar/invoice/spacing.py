@@ -13,6 +13,7 @@ USUAL_STEP = 900  # NERC's
 LONGEST_STEP = 86400
 LATE = 1.5  # steps. A shorter gap has no sample missing
 _JITTER = 0.1
+_REPEATS = 4  # of one gap in a series, beyond which it is no chance
 
 
 class Step(NamedTuple):
@@ -27,7 +28,7 @@ class Spacing:
     def __init__(self) -> None:
         self._gaps: Counter[int] = Counter()
         self._has_pattern = False  # two samples may be far apart by chance
-        self._sparsest = 0, ""  # the longest of the series' shortest gaps, and its pod
+        self._sparsest = 0, ""  # the longest gap that a series keeps to, and its pod
 
     def add(self, gaps: Mapping[int, int], namespace: str, pod: str) -> None:
         """Count one series' gaps, which are given by their length."""
@@ -38,8 +39,11 @@ class Spacing:
                 total += times
         if total > 2 or (total == 2 and len(gaps) == 1):
             self._has_pattern = True
-            if (shortest := min(gaps)) > self._sparsest[0]:
-                self._sparsest = shortest, f"{namespace}/{pod}"
+            span = sum(gap * times for gap, times in gaps.items())
+            # The interval may change partway, so a gap that fills a quarter of the series counts too.
+            kept_to = [gap for gap, times in gaps.items() if times >= _REPEATS and gap * times * 4 >= span]
+            if (longest := max(kept_to, default=min(gaps))) > self._sparsest[0]:
+                self._sparsest = longest, f"{namespace}/{pod}"
 
     def step(self, stated: int | None) -> Step:
         """The step that the samples show. `stated` is the file's own word, which holds where they show too little."""
