@@ -61,6 +61,7 @@ FORMS = {
     "a record a line": ["\n".join(map(json.dumps, RECORDS))],
     "selected values": [json.dumps([list(record.values())[::-1] for record in RECORDS])],
     "selected text": ["".join("\t".join(list(record.values())[::-1]) + "\n" for record in RECORDS)],
+    "under its keys": ["".join(",".join(cells) + "\n" for cells in (RECORDS[0], *map(dict.values, RECORDS)))],
     "renamed keys": [JSON.replace('"SpotPrice"', '"usd"').replace("ProductDescription", "os")],
     "table": [
         "-----\n|  DescribeSpotPriceHistory  |\n+---+\n||  SpotPriceHistory  ||\n|+--+|\n"

@@ -55,8 +55,9 @@ def records(text: TextFile, warn: Callable[[str], object]) -> Iterator[Record] |
     start = next((piece for piece in text.pieces() if piece.strip()), "").lstrip()
     if _JSON.match(start) or '"SpotPriceHistory":' in start[:_LONGEST_LINE]:
         return _then_check_end(_Json(text), text.name, warn)
-    first = _by_form(_words(start[:_LONGEST_LINE].partition("\n")[0]))
-    is_selection = {"InstanceType", "SpotPrice", "Timestamp"} <= first.keys()
+    words = _words(start[:_LONGEST_LINE].partition("\n")[0])
+    named = set(words) if set(words) <= set(_KEYS.values()) else _by_form(words).keys()  # a header, or a first row
+    is_selection = {"InstanceType", "SpotPrice", "Timestamp"} <= named
     if _MARKED.search(start[:_LONGEST_LINE]) or is_selection:
         return _then_check_end(_Text(text), text.name, warn)
     return None
