@@ -186,6 +186,12 @@ def test_heads_and_windows_may_differ_by_layer(model, more, values):
     assert (cache(found, "1000"), found.doubts) == (2 * values, ())
 
 
+def test_a_cache_that_each_gpu_copies_is_also_given_once():
+    eight = Listed(gpu(gpu_name="H200", gpu_count=8, gpu_memory=141))
+    result = fit(eight, describe(CASES / "linear-list.json"), Workload(context=tokens("128k")))
+    assert "One copy of the KV cache is 3.38 GiB. The sum has 6.75 GiB" in result.notes[-1]
+
+
 def test_rwkv_has_heads_but_no_cache(model):
     found = model(LLAMA_8B | {"model_type": "rwkv7"})
     assert (cache(found, "32k"), "recurrent layers" in found.doubts[0]) == (0, True)

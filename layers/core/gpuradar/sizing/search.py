@@ -55,6 +55,13 @@ class Fit:
         limit, notes = self.model.architecture.max_context, list(self.model.notes)
         if limit and self.workload.tokens(self.model) > limit:
             notes.append(f"The context is longer than the {limit:,} tokens that config.json allows.")
+        best = self.clusters[0] if self.clusters else self.best
+        once = need(self.model, self.workload).kv_cache * self.workload.workers
+        if best and best.need.kv_cache > once * 1.01:
+            notes.append(
+                f"One copy of the KV cache is {gib(once)}. The sum has {gib(best.need.kv_cache)}, since GPUs "
+                "each keep a copy of a head or a latent vector that they cannot divide."
+            )
         dtype, shown = self.model.dtype, [each.offer for each in self.offers or self.clusters]
         if dtype and (older := sorted({each.gpu_name or "" for each in shown if is_weight_only(each, dtype)})):
             notes.append(
