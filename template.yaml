@@ -34,7 +34,7 @@ Parameters:
     Description: With ENABLED, what the rules watch is looked at between collections, so that news comes within minutes.
   WatchBudget:
     Type: Number
-    Default: 48
+    Default: 40
     MinValue: 1
     MaxValue: 20000
     Description: The collections a day that news may start, once a cloud has had twenty in a burst. It caps the watch's cost.

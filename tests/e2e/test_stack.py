@@ -227,7 +227,7 @@ def test_the_watch_starts_one_execution_for_news_and_a_market_rule_follows_the_p
     stock, best = deployed.messages()
     assert ("gpu_8x_h100_sxm5" in stock, P4D in best, deployed.outputs()["CatalogUrl"] in best) == (True,) * 3
     status = deployed.gpuradar("status", *STACK)
-    assert [one["every"] for one in status["providers"] if one["on"]] == ["2h", "2h"]
+    assert [one["every"] for one in status["providers"] if one["on"]] == ["2h", "3h"]
     within = {rule["name"]: rule["news_within"] for rule in status["rules"]}
     assert (within["h100-in-stock"]["lambdalabs"]["seconds"], within["best"]["aws"]["seconds"]) == (60, 240)
 

@@ -195,7 +195,7 @@ def test_a_look_that_fails_backs_off_starts_nothing_and_shows_in_the_delays(rift
     stack.wait(60)
     assert [f"{c.now:%M}" for c in script.looks["cloudrift"]] == ["01", "03", "07", "15", "31"]
     assert stack.started == {}
-    assert of(stack) == delays.Delay(7200, False, "the look fails: HTTP 429")
+    assert of(stack) == delays.Delay(10800, False, "the look fails: HTTP 429")
     del script.glimpses["cloudrift"]
     stack.wait(1)
     assert of(stack) == delays.Delay(60, True)
@@ -298,7 +298,7 @@ def test_a_fault_of_our_own_in_one_cloud_s_look_stops_no_other_s(tmp_path, scrip
 
 def test_a_provider_that_is_being_collected_is_neither_looked_at_nor_started_again(rift, script):
     stack = rift()
-    stack.clock.advance(minutes=119)
+    stack.clock.advance(minutes=179)
     now = stack.clock()
     with lease(stack.deployment.table, "cloudrift", Claim.take("slow", now, 900, local=False), now):
         stack.wait(10)
@@ -379,7 +379,7 @@ def test_only_a_stack_that_watches_a_cloud_collects_it_less_often():
     def minutes(written, watching=True):
         return Config.model_validate(written).in_stack(watching=watching).every("lambdalabs") // timedelta(minutes=1)
 
-    assert (minutes({}), minutes({"providers": {"lambdalabs": {"every": "10m"}}})) == (120, 10)
+    assert (minutes({}), minutes({"providers": {"lambdalabs": {"every": "10m"}}})) == (180, 10)
     assert (
         minutes({}, False) == minutes({"watch": False}) == minutes({"providers": {"lambdalabs": {"watch": False}}}) == 5
     )

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from gpuradar.providers.side import SideReading
 
 
+WATCHED_STOCK_MINUTES = 180
+
+
 @dataclass(frozen=True)
 class Glance:
     """What a cloud's cheapest call shows, and so what the watch can look for. Stock is looked at each minute."""
@@ -42,6 +45,7 @@ class Provider:
     slow: bool = False
     private: bool = False  # its terms restrict passing its data on
     glance: Glance | None = Glance()  # None where no call is cheap enough to repeat
+    watched_minutes: int | None = None  # the default interval in a stack that watches it
     terms: bool = False  # its module reads terms. A reader of the catalog cannot import that to see
     monthly_terms: bool = False  # its terms change on the first of a month
     on_demand_key: str | None = None  # the variable without which it has only spot prices
@@ -55,9 +59,8 @@ class Provider:
     @property
     def every_when_watched(self) -> timedelta:
         """The interval in a stack that watches it, where collections cost money and no rule has to wait for one."""
-        if not (self.stock and self.glance):
-            return self.every
-        return max(self.every, timedelta(hours=2))
+        minutes = self.watched_minutes or (WATCHED_STOCK_MINUTES if self.stock and self.glance else 0)
+        return max(self.every, timedelta(minutes=minutes))
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -111,6 +114,7 @@ PROVIDERS = {
             function="azure",
             slow=True,
             glance=_BY_NAME,
+            watched_minutes=720,
             monthly_terms=True,
             terms=True,
         ),
