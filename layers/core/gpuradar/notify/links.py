@@ -17,20 +17,27 @@ _PLAIN_VALUE = re.compile(r"[A-Za-z0-9][\w .-]{0,79}", re.ASCII)
 
 def launch_url(offer: Offer) -> str | None:
     """The cloud's launch page, filled in if every value that it takes is known and is a plain name."""
+    if (console := console_of(offer.provider, offer.region)) is None:
+        return None
+    url, region = console
+    known = {
+        "region": region,
+        "zone": offer.zone,
+        "instance_name": offer.instance_name,
+        "gpu": gpu_label(offer),
+        "gpu_count": f"{offer.gpu_count:g}" if (offer.gpu_count or 0) >= 1 else "",
+    }
+    values = {name: known[name] for _, name, _, _ in Formatter().parse(url) if name}
+    if all(map(_PLAIN_VALUE.fullmatch, values.values())):
+        return url.format_map({name: quote_plus(value) for name, value in values.items()})
+    return url.partition("?")[0]
+
+
+def console_of(provider: str, region: str) -> tuple[str, str] | None:
+    """The launch page's URL with its blanks, and the region as that page knows it."""
     for row in _rows("consoles.csv"):
-        if row["provider"] == offer.provider and (region := re.match(row["region"] or "(?s).*", offer.region)):
-            url = row["url"]
-            known = {
-                "region": region[0],
-                "zone": offer.zone,
-                "instance_name": offer.instance_name,
-                "gpu": _gpu_label(offer),
-                "gpu_count": f"{offer.gpu_count:g}" if (offer.gpu_count or 0) >= 1 else "",
-            }
-            values = {name: known[name] for _, name, _, _ in Formatter().parse(url) if name}
-            if all(map(_PLAIN_VALUE.fullmatch, values.values())):
-                return url.format_map({name: quote_plus(value) for name, value in values.items()})
-            return url.partition("?")[0]
+        if row["provider"] == provider and (found := re.match(row["region"] or "(?s).*", region)):
+            return row["url"], found[0]
     return None
 
 
@@ -42,7 +49,8 @@ def page_url(page: str | None, offer: Offer) -> str | None:
     return f"{urldefrag(page).url}#{fragment}" if len(fragment) <= LONGEST_FRAGMENT else None
 
 
-def _gpu_label(offer: Offer) -> str:
+def gpu_label(offer: Offer) -> str:
+    """The card's name in its cloud's console."""
     card = {
         "provider": offer.provider,
         "gpu_name": offer.gpu_name,
