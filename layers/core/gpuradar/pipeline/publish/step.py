@@ -22,6 +22,7 @@ from gpuradar.errors import GpuradarError, InputError
 from gpuradar.pipeline import damage, lost_heads
 from gpuradar.pipeline.needs import Stores
 from gpuradar.pipeline.publish import backfill, checks, series
+from gpuradar.pipeline.publish.causes import cause_of
 from gpuradar.pipeline.publish.pruning import EVERY, prune
 from gpuradar.pipeline.publish.uptime import uptime_of
 from gpuradar.providers.registry import PROVIDERS
@@ -183,4 +184,4 @@ def _health(health: Health, now: datetime) -> dict[str, Any]:
         "last_success": known(health.last_success),
         "failures": health.failures,
         "offers": health.offers,
-    }
+    } | ({"cause": cause_of(health.error)} if health.failures and health.error else {})
