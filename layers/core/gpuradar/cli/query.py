@@ -117,6 +117,8 @@ def query(
         gpus_first = not sort and filters.keys() <= _NOT_ABOUT_THE_MACHINE
         tflops = any("tflops" in name for name in (order, *filters))
         _print_table(listing, offers, limit or (None if every or cheapest_per else TABLE_ROWS), gpus_first, tflops)
+        if not (sort or reverse or cheapest_per) and len({offer.gpu_count for offer in offers}) > 1:
+            note("Lowest price per machine first. --sort price-per-gpu compares machines of different sizes.")
     sys.stdout.flush()  # here, a closed pipe ends the command quietly; at exit it would not
 
 
