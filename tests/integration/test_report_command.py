@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from gpuradar.demo.server import Response, Server
+from gpuradar.store.folder import FolderBlobs
 from gpuradar.web import site
 from tests.support.offers import gpu
 from tests.support.pipeline import deployment
@@ -50,11 +51,16 @@ def test_vast_is_included_only_on_request_and_never_in_the_served_page(gpuradar,
     assert "vast" not in str(written(".gpuradar/site"))
 
 
-def test_a_report_over_https_asks_only_for_the_catalog(gpuradar, store, monkeypatch):
+def serve(blobs):
     def answer(request):
-        return Response(store.blobs.get(request.path.partition("/")[2]))
+        data = blobs.get(request.path.partition("/")[2])
+        return Response(b"", status=404) if data is None else Response(data)
 
-    with Server(answer) as server:
+    return Server(answer)
+
+
+def test_a_report_over_https_asks_only_for_the_catalog(gpuradar, store, monkeypatch):
+    with serve(store.blobs) as server:
         monkeypatch.setenv("GPURADAR_ENDPOINT", server.url)
         assert gpuradar("report", "--store", URL).code == 0
         assert gpuradar("report", "--store", URL, "--include-vast").code == 2
@@ -96,3 +102,7 @@ def test_the_demo_ends_with_a_page_of_90_days_of_samples(gpuradar, monkeypatch):
     assert len(set(prices)) > 60
     gpuradar("report", "--store", "sample")
     assert written()["sample"]
+    with serve(FolderBlobs("sample")) as server:
+        monkeypatch.setenv("GPURADAR_ENDPOINT", server.url)
+        assert gpuradar("report", "--store", URL, "--output", "served").code == 0
+    assert written("served")["sample"]

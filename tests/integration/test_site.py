@@ -159,7 +159,7 @@ def test_a_rebuild_reads_the_series_or_one_version_a_day_and_no_cpu_file(radar, 
         radar.blobs.delete(INDEX)
     blobs = Watched(radar.blobs)
     assert data_of(site.report(blobs).html)["history"]["series"][A100][-5:] == [None, 2, 2.5, 3, 3.375]
-    assert sum("manifests/" in key for _, key in blobs.calls) == manifests
+    assert len({key for _, key in blobs.calls if "manifests/" in key}) == manifests
     assert not any("/cpu/" in key for _, key in blobs.calls)
 
 

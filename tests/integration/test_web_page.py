@@ -1,6 +1,5 @@
 """The page, opened from a file in headless Chromium."""
 
-import os
 from datetime import timedelta
 
 import pytest
@@ -12,7 +11,7 @@ from gpuradar.web import site
 from tests.support import browser as browsers
 from tests.support.offers import cpu, gpu
 from tests.support.pipeline import deployment, listing
-from tests.support.web import tick
+from tests.support.web import column, rows, tick
 
 LAMBDA = {"provider": "lambdalabs", "spot": False, "gpu_count": 1, "availability": "available"}
 HOSTILE = [
@@ -24,12 +23,7 @@ HOSTILE = [
 ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not browsers.find():
-        (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)(browsers.MISSING)
-    with browsers.chromium() as started:
-        yield started
+browser = browsers.browser
 
 
 @pytest.fixture
@@ -78,37 +72,28 @@ def visit(browser, radar, tmp_path):
     assert faults == []
 
 
-def column(page, name):
-    return page.locator(f"#table td.{name}").all_text_contents()
-
-
-def rows(table):
-    return table.locator("tbody tr").evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.textContent))")
-
-
 def test_neither_a_slice_nor_a_sold_out_offer_nor_a_smaller_card_is_cheapest(market, visit):
     page = visit()
     small, large = (page.get_by_role("article", name=f"A100 {size} GB") for size in (40, 80))
-    assert rows(small) == [["Lambda", "$1.500", "–"], ["AWS", "$4.000", "$1.500"]]
-    assert rows(large) == [["AWS", "$5.000", "–"], ["Lambda", "$0.500sold out", "–"]]
-    assert large.locator(".best").all_text_contents() == ["$5.000"]
+    assert rows(small) == [["Lambda", "$1.50", "–"], ["AWS", "$4.00 8× $32.00/h", "$1.50 8× $12.00/h"]]
+    assert rows(large) == [["AWS", "$5.00 8× $40.00/h", "–"], ["Lambda", "$0.50 sold out", "–"]]
+    assert large.locator(".best").all_text_contents() == ["$5.00 8× $40.00/h"]
     large.get_by_role("button", name="sold out").click()
     assert column(page, "instance") == ["gone"]
 
 
-def test_filters_narrow_the_table_and_say_what_they_leave_out(market, visit):
+def test_filters_narrow_the_table_and_what_cannot_be_the_best_comes_last(market, visit):
     page = visit()
-    expect(page.locator("#count")).to_have_text("35 of 37 offers")
+    expect(page.locator("#count")).to_have_text("37 of 37 offers")
     page.get_by_label("Search").fill("LAMBDA a100")
-    assert column(page, "instance") == ["whole"]
-    page.get_by_role("button", name="Show 2 more").click()
-    assert column(page, "count") == ["1/4", "1", "1"]
+    assert column(page, "instance") == ["whole", "gone", "slice"]
+    assert column(page, "count") == ["1", "1", "1/4"]
     page.locator("[name=stock]").select_option("In stock")
-    assert column(page, "instance") == ["slice", "whole"]
+    assert column(page, "instance") == ["whole", "slice"]
     page.get_by_role("button", name="Clear").click()
     page.get_by_label("Max $/GPU-hour").press_sequentially("4.05")
     page.locator("[name=gpus]").select_option("8 or more")
-    assert column(page, "unit") == ["$1.500", "$4.000"]
+    assert column(page, "unit") == ["$1.50", "$4.00"]
     page.locator("[name=market]").select_option("Spot")
     assert column(page, "total") == ["$12.00"]
     page.go_back()
@@ -117,10 +102,11 @@ def test_filters_narrow_the_table_and_say_what_they_leave_out(market, visit):
 
 def test_sorting_covers_every_page_and_puts_the_unknown_last(market, visit):
     page = visit()
-    page.get_by_role("button", name="$/GPU-hour").click()
+    for _ in ("up", "down"):
+        page.get_by_role("button", name="$/GPU-hour").click()
     assert column(page, "region")[:2] == ["r-29", "r-28"]
     page.get_by_role("button", name="Next").click()
-    assert column(page, "unit")[-3:] == ["$1.500", "$1.500", "–"]
+    assert column(page, "unit")[-3:] == ["$0.50", "$0.40", "–"]
     page.get_by_role("button", name="Region").click()
     assert column(page, "region")[:12] == [f"r-{n}" for n in range(12)]
     expect(page.locator("th[aria-sort=ascending]")).to_have_text("Region")
@@ -131,29 +117,30 @@ def test_a_chart_is_drawn_and_read_by_keyboard(market, visit):
     page.get_by_role("button", name="History of A100 40 GB").press("Enter")
     page.keyboard.press("Tab")
     expect(page.get_by_label("Model to chart")).to_be_focused()
-    assert ["AWS spot", "$1.500", "$1.500", "$2.500", "−25%"] in rows(page.locator("#legend"))
+    assert ["AWS spot", "$1.50", "$1.50", "$2.50", "−25% from $2.00 on Aug 21", "0%"] in rows(page.locator("#legend"))
     page.wait_for_function("""() => {
         const canvas = document.querySelector("#chart canvas");
         const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
         return data.some((red, at) => at % 4 === 0 && red - data[at + 2] > 100);  // AWS's line is orange
     }""")
     for key, day, price in (
-        ("ArrowLeft", "Aug 22", "$2.500"),
-        ("Home", "Aug 21", "$2.000"),
-        ("End", "Aug 23", "$1.500"),
+        ("ArrowLeft", "Aug 22", "$2.50"),
+        ("Home", "Aug 21", "$2.00"),
+        ("End", "Aug 23", "$1.50"),
     ):
         page.locator("#chart").press(key)
-        expect(page.locator("#legend-day")).to_have_text(day)
+        expect(page.locator("#legend th.day")).to_have_text(day)
         assert ["AWS spot", price] in [row[:2] for row in rows(page.locator("#legend"))]
 
 
 def test_a_shared_url_shows_the_same_view(market, visit):
     page = visit()
-    expect(page.locator("#drops li")).to_contain_text("$2.500 → $1.500")
-    page.locator("#drops button").click()
+    expect(page.locator("#drops li")).to_contain_text("$2.50 → $1.50")
+    page.get_by_label("Cloud to chart").select_option("AWS")
     page.locator("[name=model]").select_option("H100 80 GB")
     page.get_by_label("Search").fill("p5 spot")
-    page.get_by_role("button", name="$/GPU-hour").click()
+    for _ in ("up", "down"):
+        page.get_by_role("button", name="$/GPU-hour").click()
     page.get_by_role("button", name="Next").click()
     page.get_by_role("link", name="Clouds").click()
     other = visit(page.url)
@@ -168,9 +155,9 @@ def test_a_shared_url_shows_the_same_view(market, visit):
 def test_a_mangled_url_still_gives_a_working_page(market, visit):
     page = visit("#model=%3Cb%3EZ9&sort=-nope&page=-4&max=x&gpus=%&chart=constructor")
     expect(page.locator("#table tbody")).to_have_text("No offer matches.")
-    expect(page.locator("[name=model]")).to_have_value("<b>Z9")
+    expect(page.get_by_role("button", name="Remove <b>Z9")).to_be_visible()
     page.get_by_role("button", name="Clear").click()
-    expect(page.locator("#count")).to_have_text("35 of 37 offers")
+    expect(page.locator("#count")).to_have_text("37 of 37 offers")
 
 
 def test_a_providers_text_stays_text(radar, script, visit):
@@ -179,11 +166,17 @@ def test_a_providers_text_stays_text(radar, script, visit):
         tick(radar, script, aws=[*aws, gpu(price * 2, instance_name=HOSTILE[2])])
     page = visit()
     for name in ("instance", "region"):
-        assert sorted(column(page, name)[:-1]) == sorted(HOSTILE)
+        assert sorted(column(page, name)[1:]) == sorted(HOSTILE)
     assert set(page.locator("h3").all_text_contents()) > set(HOSTILE)
     expect(page.locator("#drops li")).to_contain_text(HOSTILE[2])
     page.get_by_label("Model to chart").select_option(HOSTILE[3])
-    assert rows(page.locator("#legend"))[0][:2] == ["AWS spot", "$1.000"]
+    assert rows(page.locator("#legend"))[0][:2] == ["AWS spot", "$1.00"]
+    for text in HOSTILE:
+        page.evaluate(
+            "key => location.hash = new URLSearchParams({ offer: key })", gpu(instance_name=text, region=text).key
+        )
+        expect(page.locator("#offer-title")).to_contain_text(text)
+        expect(page.locator("#launch")).to_have_attribute("href", "https://console.aws.amazon.com/ec2/home")
     assert (page.locator("script").count(), page.locator("img").count()) == (3, 0)
     assert page.title() == "GPU prices · gpuradar"
 
@@ -214,7 +207,7 @@ def test_failing_clouds_and_regions_show_their_own_age(radar, script, visit):
     page = visit()
     expect(page.locator("#clouds .tag")).to_have_text(["Partial", "No data", "Failing"])
     assert column(page, "age") == ["just now", "5 h ago", "5 h ago"]
-    expect(page.locator("#cards")).to_contain_text("$3.000stale")
+    expect(page.locator("#cards")).to_contain_text("$3.00 stale")
 
 
 def test_a_catalog_with_no_gpu_says_so(radar, script, visit):
@@ -243,13 +236,26 @@ def test_an_alerts_link_opens_at_exactly_its_offer(radar, script, visit, name):
     ]
     tick(radar, script, aws=[linked, *(twin._replace(price=twin.price + 1) for twin in twins)])
     page = visit("#" + page_url("page", linked).partition("#")[2])
-    assert column(page, "total") == ["$9.000"]
-    expect(page.locator("#offers")).to_be_focused()
-    page.get_by_role("button", name="All A100 40 GB spot offers").click()
-    assert column(page, "region") == ["us-east-1 az10"]
-    expect(page.locator("#linked")).to_be_hidden()
+    expect(page.locator("#facts")).to_contain_text("$9.00 an hour")
+    expect(page.locator("#facts")).to_contain_text("None, since it is sold out")
+    expect(page.locator("#offer")).to_be_focused()
+    expect(page.locator("#table [aria-current] .total")).to_have_text("$9.00")
 
     page.goto(page_url(page.url, linked._replace(zone="gone")))
-    expect(page.locator("#linked")).to_contain_text("does not list the offer")
+    expect(page.locator("#offer")).to_contain_text("does not list the offer")
+    page.get_by_role("button", name="All A100 40 GB offers").click()
+    expect(page.locator("#offer")).to_be_hidden()
     page.get_by_label("Search").fill("az10")
     assert column(page, "total") == ["$10.00"]
+
+
+def test_one_days_spot_price_is_hollow_and_the_axis_ends_today(radar, script, visit):
+    tick(radar, script, aws=[gpu(8), gpu(24, spot=False)])
+    page = visit()
+    assert page.evaluate("chart.drawn.scales.x.max") == radar.clock().timestamp() // 86400 * 86400
+    middles = """() => {
+        const plot = chart.drawn, x = plot.valToPos(plot.data[0][0], "x", true);
+        const { data } = plot.ctx.getImageData(x, 0, 1, plot.ctx.canvas.height);
+        return [3, 1].map((price) => [...data.slice(4 * Math.round(plot.valToPos(price, "y", true))).slice(0, 4)]);
+    }"""
+    assert page.evaluate(middles) == [[217, 115, 13, 255], [255, 255, 255, 255]]

@@ -4,6 +4,8 @@ import os
 import shutil
 from contextlib import contextmanager
 
+import pytest
+
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 FLAGS = (
     "--disable-gpu",
@@ -30,3 +32,25 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=find(), args=FLAGS)
         yield browser
         browser.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not find():
+        (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)(MISSING)
+    with chromium() as started:
+        yield started
+
+
+@contextmanager
+def watched_page(browser, path):
+    """A tab that is shared by tests. A console message, or a request for anything but the page, is a fault."""
+    with browser.new_page(locale="en-US", timezone_id="America/Los_Angeles") as page:
+        page.home, page.faults = path.as_uri(), []
+        page.on("console", lambda message: page.faults.append(message.text))
+        page.on("pageerror", lambda error: page.faults.append(str(error)))
+        page.on("request", lambda request: request.url.startswith(page.home) or page.faults.append(request.url))
+        page.set_default_timeout(10_000)
+        page.goto(page.home)
+        yield page
+        assert page.faults == []

@@ -28,3 +28,11 @@ def data_of(html):
 
 def served(deployment):
     return data_of(deployment.blobs.get(site.PAGE))
+
+
+def column(page, name, table="#table"):
+    return page.locator(f"{table} td.{name}").all_text_contents()
+
+
+def rows(table):
+    return table.locator("tbody tr").evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.textContent))")

@@ -16,6 +16,7 @@ from gpuradar.catalog.source import Source
 from gpuradar.catalog.versions import with_times
 from gpuradar.offers.offer import Offer
 from gpuradar.web.offer_rows import Lows, lows_of
+from gpuradar.web.trails import Trails
 
 DAYS = 90
 
@@ -26,6 +27,7 @@ class Closes(TypedDict):
     series: dict[str, list[float | None]]  # keyed as Lows; DAYS prices each
     pending: list[str]  # days that the first release had yet to read. It needs the key, and this one leaves it empty
     backfill: NotRequired[int]  # how much of it the days hold
+    trails: NotRequired[Trails]  # here, since the first release refuses a summary with another key at its top
 
 
 def advance(old: Closes | None, source: Source, latest: Manifest, lows: Lows, today: date, *, private: bool) -> Closes:

@@ -8,15 +8,23 @@ import json
 from functools import cache
 from importlib.resources import files
 from string import Template
-from typing import Any
 
 from gpuradar.clock import stamp
-from gpuradar.providers.registry import PROVIDERS
 from gpuradar.web import drops
+from gpuradar.web.clouds import cloud
+from gpuradar.web.offer_rows import machines_of, model_of
+from gpuradar.web.prominence import prominence
 from gpuradar.web.summary import Present, Summary
+from gpuradar.web.tables import tables
 
 MARK = b'<meta name="generator" content="gpuradar">'
-SCRIPTS = ("base.js", "cheapest.js", "chart.js", "offers.js", "news.js", "main.js")
+# They share one scope, and each uses only those before it while it loads.
+SCRIPTS = {
+    "base": ("tables", "fraction", "wording", "catalog", "state", "dom"),
+    "words": ("names", "places", "phrases", "hints", "words", "filters", "understood", "job"),
+    "figures": ("side", "trails", "pricing", "csv", "launch"),
+    "sections": ("plot", "chart", "cheapest", "search", "offers", "offer", "cost", "drops", "health", "main"),
+}
 
 
 def render(summary: Summary, present: Present, *, sample: bool) -> bytes:
@@ -26,43 +34,38 @@ def render(summary: Summary, present: Present, *, sample: bool) -> bytes:
         "time": stamp(present.time),
         "sample": sample,
         "private": present.private,
-        "clouds": [_cloud(name, summary, present) for name in providers],
+        "clouds": [cloud(name, summary, present) for name in providers],
+        "models": _models(summary),
         "history": {
             "end": history["end"],
             "series": {key: prices for key, prices in history["series"].items() if key.partition("|")[0] in providers},
+            "trails": {
+                key: trail for key, trail in history["trails"]["lows"].items() if key.partition("|")[0] in providers
+            },
         },
         "drops": drops.listed(summary["drops"], providers) if summary["drops"] else None,
     }
-    # Without a "<", no text can end the element that holds it.
-    text = json.dumps(data, separators=(",", ":"), sort_keys=True).replace("<", "\\u003c")
-    return Template(_asset("page.html")).substitute(_fixed(), data=text).encode()
+    return Template(_asset("page.html")).substitute(_fixed(), data=_embedded(data)).encode()
 
 
-def _cloud(name: str, summary: Summary, present: Present) -> dict[str, Any]:
-    entry, part = present.manifest["providers"].get(name), summary["parts"].get(name)
-    health, known = present.status.get(name, {}), PROVIDERS.get(name)
-    regions = health.get("regions", {})
-    read_at = health.get("last_success") or (entry["collected_at"] if entry else None)
-    times = (entry.get("carried") or {} if entry else {}) | {r: h.get("last_success") for r, h in regions.items()}
-    return {
-        "name": name,
-        "title": known.title if known else name,
-        "every": health.get("every") or (known.every.total_seconds() if known else 3600),
-        "read_at": read_at,
-        "failures": health.get("failures", 0),
-        "failing_regions": sorted(region for region, found in regions.items() if found.get("failures")),
-        "regions_read_at": [[region, time] for region, time in sorted(times.items()) if time and time != read_at],
-        "machines": part["machines"] if part else [],
-        "places": part["places"] if part else [],
-        "rows": part["rows"] if part else [],
-    }
+def _models(summary: Summary) -> list[str]:
+    """The models for sale, most prominent first."""
+    cards = (machine for name, part in summary["parts"].items() for machine in machines_of(name, part))
+    ranks = {model_of(card): prominence(str(card.gpu_name), card.gpu_memory) for card in cards}
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _embedded(document: object) -> str:
+    """JSON without a "<", so that no text can end the element that holds it."""
+    return json.dumps(document, separators=(",", ":"), sort_keys=True).replace("<", "\\u003c")
 
 
 @cache
 def _fixed() -> dict[str, str]:
     style = _asset("uplot/uPlot.min.css") + _asset("page.css")
     library = f"/*\n{_asset('uplot/LICENSE.txt')}\n*/\n{_asset('uplot/uPlot.iife.min.js')}"
-    script = '"use strict";\n' + "\n".join(map(_asset, SCRIPTS))
+    sources = (_asset(f"{folder}/{name}.js") for folder, names in SCRIPTS.items() for name in names)
+    script = "\n".join(('"use strict";', f"const PLAIN_TABLES = {_embedded(tables())};", *sources))
     policy = (
         f"default-src 'none'; script-src {_hash(library)} {_hash(script)}; style-src {_hash(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"

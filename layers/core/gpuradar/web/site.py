@@ -20,6 +20,7 @@ from gpuradar.web.summary import Present, Summary
 
 PAGE = "site/index.html"
 SAMPLE = "state/publish/sample"  # present in a store of made-up prices
+SERVED_SAMPLE = "catalog/sample"  # its copy, for those who read that store by its URL
 REBUILT = "It was rebuilt from the catalog."
 
 
@@ -32,12 +33,14 @@ class Page(NamedTuple):
 def update(deployment: Stores) -> bool:
     """Write the served page: the publish step's hook."""
     blobs = deployment.blobs
+    if (sample := blobs.get(SAMPLE)) is not None:
+        blobs.put(SERVED_SAMPLE, sample)
     for _ in range(ATTEMPTS):
         # Both tags are taken before the catalog is read, so a write can only replace something older.
         served, page_tag = blobs.get_tagged(PAGE)
         data, summary_tag = blobs.get_tagged(summary.KEY)
         old, present = summary.unpack(data), Present.read(blobs)
-        new, html, is_usable = _made(old, present, blobs, deployment.outbox, sample=blobs.get(SAMPLE) is not None)
+        new, html, is_usable = _made(old, present, blobs, deployment.outbox, sample=sample is not None)
         found = list(_faults(served, data))
         found += [] if is_usable else [damage.of_file(summary.KEY, data, REBUILT, _rewritten)]
         old = old if is_usable else None
@@ -65,7 +68,9 @@ def report(blobs: BlobReader, outbox: Outbox | None = None, *, private: bool = F
         raise InputError(f"{blobs.location} does not serve Vast's offers: use the folder, s3://bucket or --stack NAME")
     old = None if is_served or private else summary.unpack(blobs.get(summary.KEY))
     present = Present.read(blobs, private=private)
-    new, html, _ = _made(old, present, blobs, outbox, sample=not is_served and blobs.get(SAMPLE) is not None)
+    new, html, _ = _made(
+        old, present, blobs, outbox, sample=blobs.get(SERVED_SAMPLE if is_served else SAMPLE) is not None
+    )
     return Page(html, present.manifest["version"], sum(len(part["rows"]) for part in new["parts"].values()))
 
 

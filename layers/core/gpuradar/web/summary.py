@@ -15,8 +15,8 @@ from gpuradar.catalog.source import Source
 from gpuradar.state.outbox import Outbox
 from gpuradar.store.blobs import BlobReader
 from gpuradar.store.unpacking import gunzip, load_json
-from gpuradar.web import closes, drops
-from gpuradar.web.offer_rows import OfferRows, gpu_files, read_rows
+from gpuradar.web import closes, drops, trails
+from gpuradar.web.offer_rows import OfferRows, gpu_entries, prices_of, read_rows
 
 KEY = "state/publish/page.json.gz"
 # A summary of another revision is rebuilt, which loses the days whose versions retention has deleted.
@@ -66,14 +66,18 @@ def advance(old: Summary | None, present: Present, blobs: BlobReader, outbox: Ou
         old = None  # the catalog was restored from a backup
     if old and _is_misdated(old["history"], present.time.date()):
         old = None
-    parts = read_rows(blobs, gpu_files(manifest, private=private), old["parts"] if old else {})
+    parts = read_rows(blobs, gpu_entries(manifest, private=private), old["parts"] if old else {})
     lows = {key: price for part in parts.values() for key, price in part["lows"].items()}
     source, today = Source(blobs, cached=False), present.time.date()
     recent = old["drops"] if old else None
+    history = closes.advance(old["history"] if old else None, source, manifest, lows, today, private=private)
+    prices = {key: price for name, part in parts.items() for key, price in prices_of(name, part).items()}
+    before, backfill = old["history"].get("trails") if old else None, history.get("backfill", 0)
+    history["trails"] = trails.advance(before, source, manifest, prices, lows, backfill, private=private)
     return Summary(
         revision=REVISION,
         parts=parts,
-        history=closes.advance(old["history"] if old else None, source, manifest, lows, today, private=private),
+        history=history,
         drops=drops.advance(recent, outbox, present.providers, present.time) if outbox else recent,
     )
 

@@ -1,49 +1,6 @@
-// The data, the state in the URL, and the words and elements that every section uses.
+// The elements that every section uses.
 
 const $ = (selector) => document.querySelector(selector);
-const data = JSON.parse($("#data").textContent);
-const MARKETS = ["on-demand", "spot"];
-const STOCK = ["unknown", "available", "unavailable"];
-const collator = new Intl.Collator("en", { numeric: true });
-
-const clouds = new Map(data.clouds.map((cloud, index) => [cloud.name, { ...cloud, index }]));
-const offers = [...clouds.values()].flatMap((cloud) => {
-  const readAt = new Map(cloud.regions_read_at);
-  const times = cloud.places.map(([region]) => Date.parse(readAt.get(region) ?? cloud.read_at));
-  return cloud.rows.map(([machine, place, spot, stock, price]) => {
-    const [instance, variant, model, form, count, cpu, memory] = cloud.machines[machine];
-    const [region, zone] = cloud.places[place];
-    return {
-      cloud, instance, variant, model, form, count, cpu, memory, region, zone, price,
-      market: MARKETS[spot],
-      stock: STOCK[stock],
-      unit: count ? Number((price / count).toFixed(6)) : null,
-      slice: count > 0 && count < 1,
-      readAt: times[place],
-    };
-  });
-});
-
-// The state is in the fragment, which works from a file and is never sent to a server.
-const stateInUrl = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
-let state = stateInUrl();
-const get = (name) => state.get(name) ?? "";
-
-function set(changes, { replace = false } = {}) {
-  for (const [name, value] of Object.entries(changes)) {
-    if (value) state.set(name, value);
-    else state.delete(name);
-  }
-  const url = new URL(location.href);
-  url.hash = state.toString();
-  show();
-  if (url.href !== location.href) history[replace ? "replaceState" : "pushState"](null, "", url);
-}
-
-function visit(selector) {
-  $(selector).focus({ preventScroll: true });
-  $(selector).scrollIntoView();
-}
 
 /** Children that are strings become text, never markup. */
 function el(tag, attributes, ...children) {
@@ -56,18 +13,53 @@ function el(tag, attributes, ...children) {
   return node;
 }
 
+const fill = (selector, ...children) => $(selector).replaceChildren(...children.filter(Boolean));
+const action = (text, click, attributes = {}) => el("button", { type: "button", class: "link", click, ...attributes }, text);
+const tag = (kind, text) => el("span", { class: `tag ${kind}` }, text);
+const withNote = (text, note) => [text, note && " ", note && el("small", {}, note)];
+
+/** A link to an offer's own view. It is a real one, so it can be copied or opened in another tab. */
+function offerLink(key, text, changes = {}) {
+  function click(event) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go({ ...changes, offer: key, at: "offer" });
+  }
+  return el("a", { class: "link", href: `#${new URLSearchParams({ offer: key })}`, click }, text);
+}
+
+/** A name that wraps only after its own separators. */
+const wrapping = (name) => el("span", {}, ...name.split(/(?<=_)/).flatMap((part) => [part, el("wbr", {})]));
+
+function stockTag(stock) {
+  if (stock === "unknown") return el("span", { class: "muted" }, STOCK_WORDS.unknown);
+  return tag(stock === "available" ? "good" : "bad", STOCK_WORDS[stock]);
+}
+
+/** A table's rows. A column has a `name`, a `title`, a `cell` that gives a row's children, and may be a `number`. */
+const classOf = (column) => (column.number ? `${column.name} number` : column.name);
+const headRow = (columns) => el("tr", {}, ...columns.map((c) => el("th", { scope: "col", class: classOf(c) }, c.title)));
+const bodyRow = (columns, item) =>
+  el("tr", {}, ...columns.map((c) => el("td", { class: classOf(c), "data-title": c.title }, ...c.cell(item))));
+
 function fillSelect(select, options) {
   select.replaceChildren(...options.map(([value, label]) => new Option(label, value)));
 }
 
 /** A shared link may name what this version no longer has. The control then still shows what is asked for. */
-function choose(select, value) {
-  if (![...select.options].some((option) => option.value === value)) select.add(new Option(value, value));
-  select.value = value;
+function choose(field, value) {
+  if (field.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value, value));
+  if (field.value !== value) field.value = value;
+}
+
+/** Says why the words in a field are not understood, and offers a better word if there is one. */
+function complaint({ message, fix }, name, at) {
+  const mend = () => go({ [name]: get(name).split(/([\s,]+)/).map((word) => (word === fix[0] ? fix[1] : word)).join(""), at });
+  return el("span", { class: "complaint" }, message, fix && " Did you mean ", fix && action(fix[1], mend), fix && "?");
 }
 
 const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
-let palette = themed("--lines").split(/\s+/);
+let palette = wordsIn(themed("--lines"));
 const colour = (cloud) => palette[cloud.index % palette.length];
 
 function swatch(cloud, kind = "") {
@@ -76,25 +68,7 @@ function swatch(cloud, kind = "") {
   return node;
 }
 
-const tag = (kind, text) => el("span", { class: `tag ${kind}` }, text);
-const number = (value) => value?.toLocaleString("en", { maximumFractionDigits: 1 }) ?? "–";
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-const money = (price) => (price == null ? "–" : `$${price.toFixed(price < 0.01 ? 4 : price < 10 ? 3 : 2)}`);
-
-function gpus(count) {
-  if (!count) return "?";
-  const whole = count < 1 && [2, 3, 4, 6, 7, 8, 12, 16, 24].find((n) => Math.abs(count * n - Math.round(count * n)) < 1e-3);
-  return whole ? `${Math.round(count * whole)}/${whole}` : String(Number(count.toFixed(3)));
-}
-
-function span(seconds) {
-  if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
-  return seconds < 2 * 86400 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86400)} days`;
-}
-
 const ageOf = (time) => (Date.now() - time) / 1000;
-/** Three missed collections, and never so little that a few minutes of caching count. */
-const patience = (cloud) => Math.max(3 * cloud.every, 1800);
 
 /** An age that `showAges` keeps current, and flags once it is over `limit` seconds. */
 function age(time, limit = Infinity) {
@@ -110,3 +84,7 @@ function tellAge(node) {
 }
 
 const showAges = () => document.querySelectorAll("time").forEach(tellAge);
+
+let collator;
+/** Orders names with their numbers as numbers. The collator is slow to make, and the first view does without it. */
+const byName = (a, b) => (collator ??= new Intl.Collator("en", { numeric: true })).compare(a, b);

@@ -1,105 +1,73 @@
 // One model's daily prices, a line for each cloud and market, over a table that is its legend.
 
-const DAY = 86400;
-const allLines = Object.entries(data.history.series).map(([key, prices]) => {
+const chart = new Plot($("#chart"));
+const lastDay = Date.parse(data.history.end) / 1000;
+const allLines = Object.entries(data.history.series).map(([key, closes]) => {
   const [cloud, market, ...model] = key.split("|");
-  return { cloud: clouds.get(cloud), market, model: model.join("|"), prices };
+  return { cloud: clouds.get(cloud), market, model: model.join("|"), closes, trail: data.history.trails[key] };
 });
-const charted = new Set(allLines.map((line) => line.model));
-const firstCharted = models.find((model) => charted.has(model.name))?.name ?? [...charted][0] ?? "";
-const dayName = (seconds) => new Date(seconds * 1000).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
-let plot = null;
+const charted = unique([...data.models, ...allLines.map((line) => line.model)]).filter((model) => allLines.some((line) => line.model === model));
 
-function openChart(model, cloud = "", market = "") {
-  set({ chart: model, "chart-cloud": cloud, "chart-market": market });
-  visit("#history");
+const openChart = (model) => go({ chart: model, "chart-cloud": "", "chart-market": "", at: "history" });
+
+/** The line with a price for each of the days, and with every change in the range. Both end where its cloud's readings do. */
+function drawable(line, days) {
+  const until = knownUntil(line.cloud, Date.parse(line.cloud.read_at));
+  const dayOf = (at) => lastDay - (line.closes.length - 1 - at) * DAY;
+  const changes = pointsOf(line.trail);
+  const earlier = line.closes.map((price, at) => [dayOf(at) + DAY - 1, price]).filter(([time]) => time < (changes[0]?.[0] ?? until));
+  const isCut = until < PAGE_TIME / 1000;
+  const points = inRange([...earlier, ...changes].filter(([time]) => !isCut || time <= until).concat(isCut ? [[until, null]] : []));
+  return { ...line, points, isCut, prices: line.closes.slice(-days.length).map((price, at) => (days[at] > until ? null : price)) };
 }
 
 function showChart() {
-  const model = get("chart") || firstCharted;
+  const model = get("chart") || (charted[0] ?? "");
   choose($("#chart-model"), model);
   for (const name of ["chart-cloud", "chart-market"]) choose($(`#${name}`), get(name));
+  choose($("#history .days"), String(rangeDays()));
   const wanted = (name, value) => !get(name) || get(name) === value;
-  const found = allLines.filter((line) =>
-    line.model === model && wanted("chart-cloud", line.cloud.name) && wanted("chart-market", line.market));
+  const found = allLines.filter((line) => line.model === model && wanted("chart-cloud", line.cloud.name) && wanted("chart-market", line.market));
+  const known = Math.max(0, ...found.map(({ closes }) => closes.length - closes.findIndex(Boolean)));
+  const days = Array.from({ length: Math.min(known, rangeDays() + 1) }, (_, ago) => lastDay - ago * DAY).reverse();
+  const lines = found.map((line) => drawable(line, days)).filter((line) => line.prices.some(Boolean) && line.points.length);
+  lines.sort((a, b) => b.prices.findLast(Boolean) - a.prices.findLast(Boolean));
 
-  plot?.destroy();
-  plot = null;
-  $("#chart").hidden = $("#legend").hidden = !found.length;
-  if (!found.length) {
-    $("#chart-note").textContent = "No prices match: the chart has only whole cards that were not sold out.";
+  $("#legend").hidden = $("#chart-standing").hidden = !lines.length;
+  if (!lines.length) {
+    chart.clear();
+    fill("#chart-note", "No prices in these days: the chart has only whole cards that were not sold out.");
     return;
   }
-  const first = Math.min(...found.map((line) => line.prices.findIndex(Boolean)));
-  const lines = found.map((line) => ({ ...line, prices: line.prices.slice(first) }));
-  lines.sort((a, b) => (b.prices.findLast(Boolean) - a.prices.findLast(Boolean)));
-  const end = Date.parse(data.history.end) / 1000;
-  const days = lines[0].prices.map((_, index, all) => end - (all.length - 1 - index) * DAY);
-
-  $("#chart-note").textContent =
-    `Lowest price per GPU-hour at the end of each UTC day, over ${counted(days.length, "day")}. Dashed is spot.`;
-  showLegend(lines, days, days.length - 1);
-  plot = new uPlot(chartOptions(lines, days), [days, ...lines.map((line) => line.prices)], $("#chart"));
-}
-
-const chartSize = () => ({ width: $("#chart").clientWidth, height: $("#chart").clientWidth < 500 ? 220 : 270 });
-
-function chartOptions(lines, days) {
-  const axis = { stroke: themed("--muted"), font: "12px system-ui, sans-serif", ticks: { show: false } };
-  const series = ({ cloud, market, prices }) => ({
-    stroke: colour(cloud),
-    width: 2,
-    dash: market === "spot" ? [5, 3].map((length) => length * devicePixelRatio) : [],
-    // A day between two gaps has no line to show it.
-    points: {
-      show: false, size: 6, fill: colour(cloud),
-      filter: () => [...prices.keys()].filter((day) => prices[day] && !prices[day - 1] && !prices[day + 1]),
-    },
-  });
-  return {
-    ...chartSize(),
-    padding: [10, 20, 0, 0],
-    legend: { show: false },
-    cursor: { y: false, drag: { x: false, y: false }, points: { size: 7 } },
-    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
-    scales: {
-      x: { range: () => (days.length > 1 ? [days[0], days.at(-1)] : [days[0] - DAY, days[0] + DAY]) },
-      y: { range: (_, low, high) => [0, high * 1.08] },
-    },
-    axes: [
-      { ...axis, size: 34, gap: 12, space: 70, grid: { show: false }, incrs: [1, 2, 7, 14, 28].map((n) => n * DAY), values: (_, ticks) => ticks.map(dayName) },
-      { ...axis, size: 54, grid: { stroke: themed("--line"), width: 1 }, values: (_, ticks) => ticks.map((tick) => `$${tick.toFixed(ticks[1] < 0.01 ? 3 : 2)}`) },
-    ],
-    series: [{}, ...lines.map(series)],
-    hooks: { setCursor: [({ cursor }) => showLegend(lines, days, cursor.idx ?? days.length - 1)] },
-  };
+  fill("#chart-note", `Lowest price per GPU-hour at the end of each UTC day, since ${dayName(days[0])}. Dashed or hollow is spot.`);
+  const best = standing(lowestOf(lines.map((line) => line.points)), PAGE_TIME / 1000);
+  fill("#chart-standing", best.now && el("strong", {}, `The cheapest now is ${money(best.now)}. `), best.now && standingWords(best));
+  for (const line of lines) line.standing = standing(line.points, PAGE_TIME / 1000);
+  chart.draw(days, lines, (day) => showLegend(lines, days, day));
 }
 
 function showLegend(lines, days, day) {
-  $("#legend-day").textContent = dayName(days[day]);
-  $("#legend tbody").replaceChildren(...lines.map(({ cloud, market, prices }) => {
-    const known = prices.filter(Boolean);
-    const percent = Math.round((prices[day] / known[0] - 1) * 100);
-    const change = !prices[day] ? "–" : `${percent > 0 ? "+" : percent < 0 ? "−" : ""}${Math.abs(percent)}%`;
-    const cells = [money(prices[day]), money(Math.min(...known)), money(Math.max(...known)), change];
-    const title = el("th", { scope: "row" }, swatch(cloud, market), `${cloud.title} `, el("small", {}, market));
-    return el("tr", {}, title, ...cells.map((text) => el("td", { class: "number" }, text)));
+  function changeCell({ points: [[since, base]], prices }) {
+    return prices[day] ? [change(base, prices[day]), el("small", {}, ` from ${money(base)} on ${dayName(since)}`)] : ["–"];
+  }
+  const unread = ({ cloud, isCut }) => isCut && el("small", {}, ` not read since ${dayName(Date.parse(cloud.read_at) / 1000)}`);
+  const columns = [
+    { name: "day", title: dayName(days[day]), cell: (line) => [money(line.prices[day]), !line.prices[day] && unread(line)] },
+    { name: "low", title: "Low", cell: (line) => [money(line.standing.low)] },
+    { name: "high", title: "High", cell: (line) => [money(line.standing.high)] },
+    { name: "change", title: "Change", cell: changeCell },
+    { name: "lower", title: "Time below now", cell: ({ standing: { cheaperShare } }) => [cheaperShare === null ? "–" : percent(cheaperShare)] },
+  ].map((column) => ({ ...column, number: true }));
+  fill("#legend thead", headRow([{ name: "cloud", title: "Cloud" }, ...columns]));
+  fill("#legend tbody", ...lines.map((line) => {
+    const row = bodyRow(columns, line);
+    row.prepend(el("th", { scope: "row" }, swatch(line.cloud, line.market), ...withNote(line.cloud.title, line.market)));
+    return row;
   }));
 }
 
-fillSelect($("#chart-model"), [...charted].sort(collator.compare).map((model) => [model, model]));
+fillSelect($("#chart-model"), charted.map((model) => [model, model]));
 fillSelect($("#chart-cloud"), [["", "All clouds"], ...data.clouds.map((cloud) => [cloud.name, cloud.title])]);
 for (const [id, name] of [["chart-model", "chart"], ["chart-cloud", "chart-cloud"], ["chart-market", "chart-market"]]) {
-  $(`#${id}`).addEventListener("change", (event) => set({ [name]: event.target.value }));
+  $(`#${id}`).addEventListener("change", (event) => set({ [name]: event.target.value, at: "history" }));
 }
-
-$("#chart").addEventListener("keydown", (event) => {
-  const days = plot.data[0];
-  const now = plot.cursor.idx ?? days.length - 1;
-  const day = { ArrowLeft: now - 1, ArrowRight: now + 1, Home: 0, End: days.length - 1 }[event.key];
-  if (day === undefined || event.altKey || event.metaKey) return;
-  event.preventDefault();
-  if (day in days) plot.setCursor({ left: Math.max(0.5, plot.valToPos(days[day], "x")), top: 1 });
-});
-
-addEventListener("resize", () => plot?.setSize(chartSize()));

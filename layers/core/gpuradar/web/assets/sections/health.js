@@ -1,22 +1,19 @@
-// Recent drops, and how far the page and each cloud can be trusted at this moment.
+// How far the page and each cloud can be trusted at this moment.
 
 const REGIONS_NAMED = 3;
-
-function showDrops() {
-  $("#drops-note").textContent = !data.drops
-    ? "Alerts are not part of the catalog that this page was made from."
-    : data.drops.length ? "From the alerts sent in the last 30 days." : "No price drop was alerted in the last 30 days.";
-  $("#drops ul").replaceChildren(...(data.drops ?? []).map((drop) => {
-    const click = () => openChart(drop.model, drop.provider, drop.market);
-    const each = (price) => money(price / (drop.count || 1));
-    return el("li", {},
-      el("p", {},
-        el("button", { type: "button", class: "link", click }, `${gpus(drop.count)} × ${drop.model} ${drop.market}${drop.best ? ", best price" : ""}`),
-        tag("good", `−${number((1 - drop.price / drop.old_price) * 100)}%`)),
-      el("p", {}, `${each(drop.old_price)} → ${each(drop.price)} per ${drop.count ? "GPU-hour" : "hour"} · `, age(drop.at)),
-      el("small", {}, `${clouds.get(drop.provider).title} · ${drop.instance} ${drop.variant} · ${drop.place}`));
-  }));
-}
+/** For the kinds of pipeline/publish/causes.py. */
+const CAUSES = new Map(Object.entries({
+  "no-credentials": "no key is set",
+  refused: "the key or access was refused",
+  "rate-limited": "there were too many requests",
+  "not-found": "its API was not found",
+  "server-error": "its API had a server error",
+  rejected: "its API rejected the request",
+  unreachable: "it could not be reached",
+  timeout: "it did not answer in time",
+  empty: "its reply held no offers",
+  "bad-reply": "its reply could not be read",
+}));
 
 function health(cloud) {
   if (!cloud.read_at) return ["bad", "No data"];
@@ -25,10 +22,21 @@ function health(cloud) {
   return cloud.failing_regions.length ? ["warn", "Partial"] : ["good", "Healthy"];
 }
 
-function trouble({ failures, failing_regions: regions }) {
-  if (failures) return failures > 1 ? `The last ${failures} checks failed.` : "The last check failed.";
-  const more = regions.length > REGIONS_NAMED ? ` and ${regions.length - REGIONS_NAMED} more` : "";
-  return regions.length ? `Failing in ${regions.slice(0, REGIONS_NAMED).join(", ")}${more}.` : "";
+function trouble({ failures, failing_regions: regions, cause }) {
+  const why = CAUSES.has(cause) ? `: ${CAUSES.get(cause)}` : "";
+  if (failures) return `${failures > 1 ? `The last ${failures} checks` : "The last check"} failed${why}.`;
+  return regions.length ? `Failing in ${firstFew(regions, REGIONS_NAMED)}${why}.` : "";
+}
+
+/** Why clouds that a search could have found offers in have none, or none that are current. */
+function unreadClouds(...filters) {
+  const isAsked = ({ name }) => filters.every(({ provider, exclude_provider: others }) => (provider?.includes(name) ?? true) && !others?.includes(name));
+  const absent = unique(filters.flatMap(({ provider = [] }) => provider)).filter((name) => !clouds.has(name));
+  return [
+    ...absent.map((name) => `This page has no prices from ${name}.`),
+    ...[...clouds.values()].filter((cloud) => isAsked(cloud) && (!cloud.read_at || trouble(cloud)))
+      .map((cloud) => `${cloud.title}${cloud.read_at ? ":" : " has never been read."} ${trouble(cloud)}`),
+  ];
 }
 
 function showHealth() {
@@ -40,12 +48,14 @@ function showHealth() {
 
   const limit = Math.min(...all.map(patience));
   const seconds = ageOf(Date.parse(data.time));
-  const unwell = all.filter((cloud) => health(cloud)[0] !== "good").map((cloud) => `${cloud.title} (${health(cloud)[1].toLowerCase()})`);
+  // Once the page is old, every cloud is. Those that were unwell when it was made are still named.
+  const isUnwell = (cloud) => !cloud.read_at || trouble(cloud) || (seconds > limit ? wasStale(cloud, Date.parse(cloud.read_at)) : health(cloud)[0] !== "good");
+  const unwell = all.filter(isUnwell).map((cloud) => `${cloud.title} (${health(cloud)[1].toLowerCase()})`);
   const banners = [
     data.sample && ["Sample data.", "These prices are made up, for the demo."],
     data.private && ["Private copy.", "Vast's terms restrict passing its data on: do not share or serve this page."],
     seconds > limit && [`This page is ${span(seconds)} old.`, "Prices and stock may have changed since."],
-    seconds <= limit && unwell.length && ["Some prices may be missing or out of date:", `${unwell.join(", ")}.`],
+    unwell.length && ["Some prices may be missing or out of date:", `${unwell.join(", ")}.`],
   ];
   $("#banners").replaceChildren(...banners.filter(Boolean).map(([lead, rest]) =>
     el("p", { class: "banner" }, el("strong", {}, lead), ` ${rest}`)));

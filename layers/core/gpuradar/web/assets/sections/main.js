@@ -1,35 +1,50 @@
-// Draws each section when the part of the URL that it reads has changed.
+// Draws each section when the part of the URL that it reads has changed, and opens a link at what it is about.
 
-const CHART_STATE = ["chart", "chart-cloud", "chart-market"];
-const OFFERS_STATE = [...Object.keys(NO_FILTERS), "sort"];
-const SECTIONS = [[showCheapest, ["models"]], [showOffers, OFFERS_STATE], [showDrops, []], [showHealth, []], [showChart, CHART_STATE]];
+/** By the section's id. Of the sections that a link names, it opens at the first. */
+const SECTIONS = new Map([
+  ["offer", [showOffer, ["offer", "days"]]],
+  ["cost", [showCost, JOB_STATE]],
+  ["history", [showChart, ["chart", "chart-cloud", "chart-market", "days"]]],
+  ["offers", [showOffers, [...Object.keys(NO_FILTERS), "sort"]]],
+  ["cheapest", [showCheapest, ["models"]]],
+  ["drops", [showDrops, []]],
+  ["clouds", [showHealth, []]],
+]);
 const drawn = new Map();
 
 function show() {
-  for (const [draw, names] of SECTIONS) {
-    const now = JSON.stringify(names.map(get));
+  for (const [draw, names] of SECTIONS.values()) {
+    const now = JSON.stringify(names.map(getAll));
     if (drawn.get(draw) === now) continue;
     drawn.set(draw, now);
     draw();
   }
 }
 
+/** Goes to the section that the link's maker last used or, in a link that does not say, to one that differs from `before`. */
+function arrive(before) {
+  const isNew = (name) => String(before.getAll(name)) !== String(state.getAll(name));
+  const named = (test) => [...SECTIONS].filter(([, [, names]]) => names.some((name) => get(name) && test(name))).map(([id]) => id);
+  const id = [get("at"), ...named(isNew), ...named(Boolean)].find((each) => SECTIONS.has(each) && !$(`#${each}`).hidden);
+  if (id) visit(id);
+}
+
 addEventListener("hashchange", () => {
-  const linked = get("offer");
-  state = stateInUrl();
+  const before = state;
+  [state, typingIn] = [stateInUrl(), null];
   show();
-  if (get("offer") && get("offer") !== linked) visit("#offers"); // a second link, opened in the same tab
+  arrive(before);
 });
 
 for (const link of document.querySelectorAll("nav a")) {
   link.addEventListener("click", (event) => {
     event.preventDefault(); // the fragment holds the state
-    visit(link.getAttribute("href"));
+    visit(link.hash.slice(1));
   });
 }
 
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
-  palette = themed("--lines").split(/\s+/);
+  palette = wordsIn(themed("--lines"));
   drawn.clear();
   show();
 });
@@ -42,6 +57,4 @@ setInterval(() => {
 
 $("#version").textContent = data.version;
 show();
-// A shared link opens at what it is about.
-if (OFFERS_STATE.some(get)) visit("#offers");
-else if (CHART_STATE.some(get)) visit("#history");
+arrive(new URLSearchParams());

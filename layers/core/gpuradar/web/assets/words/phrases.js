@@ -1,0 +1,56 @@
+// Cuts filter words into phrases, as offers/phrases.py does.
+
+const { splitWords, takeCount, takeName } = (() => {
+  const T = TABLES.phrases;
+  const RATE_LIMIT = new Pattern(T.RATE_LIMIT, "i");
+  const placeLabel = (word) => T.PLACE_LABELS.find((label) => lower(word).startsWith(label)) ?? "";
+  const cardIn = (words) => stated(atColon(words.join(" "))[0]);
+
+  function splitWords(typed) {
+    const text = T.TIMES.sub("$1 x ", T.SPACED.sub("$1", wordsIn(typed.replaceAll("×", "x")).join(" ")));
+    const words = [];
+    for (const word of wordsIn(RATE_LIMIT.sub("interruption:$1$2", text).replace(/[<>]=?/g, " $& "))) {
+      if (T.LIMITS.has(lower(words.at(-1) ?? ""))) words.push(word);
+      else if (!placeLabel(word)) words.push(...word.split(",").filter(Boolean));
+      else {
+        const [label, values] = atColon(word);
+        const listed = values.split(",").filter(Boolean).map((value) => (value.startsWith(`${label}:`) ? value : `${label}:${value}`));
+        words.push(...(listed.length ? listed : [word]));
+      }
+    }
+    return words;
+  }
+
+  /** Takes a count that is written apart, and returns it as `8x`. */
+  function takeCount(rest) {
+    const [first, second] = [lower(rest[0]), lower(rest[1] ?? "")];
+    const found = T.HOW_MANY.fullmatch(first === "x" ? second : first);
+    if (!found) return null;
+    const following = rest.slice(1, T.LONGEST_NAME + 1);
+    if (first === "x" || ["x", "gpu", "gpus"].includes(second)) rest.splice(0, 2);
+    else if (found[2] || following.some((_, at) => cardIn(following.slice(0, at + 1)))) rest.shift();
+    else return null;
+    return `${found[1]}x`;
+  }
+
+  /** Whether every word but a brand tells which card it is. */
+  function eachCounts(words) {
+    const without = (at) => JSON.stringify(cardIn(words.filter((_, index) => index !== at)));
+    return words.every((word, at) => lower(word) === "rtx" || TABLES.names.BRANDS.has(lower(word)) || without(at) !== without(-1));
+  }
+
+  /** Takes a word and those that continue its name. */
+  function takeName(rest) {
+    let [best, taken] = [stated(rest[0]), 1];
+    for (let end = 2; end <= Math.min(rest.length, T.LONGEST_NAME); end++) {
+      const words = rest.slice(0, end);
+      if (lower(words.at(-1)) === "x" && takeCount(rest.slice(end - 1))) break;
+      if (locationOf(words.join(" ").slice(placeLabel(rest[0]).length))) taken = end;
+      const card = words.slice(0, -1).join("").includes(":") ? null : cardIn(words);
+      if (card && card.name !== best?.name && eachCounts(words)) [best, taken] = [card, end];
+    }
+    return rest.splice(0, taken).join(" ");
+  }
+
+  return { splitWords, takeCount, takeName };
+})();

@@ -1,0 +1,194 @@
+"""The page as a buyer uses it, on a catalog with all of Azure's regions. The tests share one tab."""
+
+import re
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from gpuradar.web import site
+from tests.support import browser as browsers
+from tests.support import web_catalog
+from tests.support.cli import invoke
+from tests.support.web import column, rows
+
+browser, store = browsers.browser, web_catalog.store
+
+LONDON = "aws|p4d.24xlarge|eu-west-2||spot|"
+PHONE = 320
+
+
+@pytest.fixture(scope="module")
+def tab(browser, store):
+    with browsers.watched_page(browser, store / site.PAGE) as page:
+        yield page
+
+
+@pytest.fixture
+def visit(tab):
+    def open_page(width=1280, **view):
+        tab.goto("about:blank")
+        tab.set_viewport_size({"width": width, "height": 700})
+        tab.goto(f"{tab.home}#{urlencode(view, doseq=True)}")
+        return tab
+
+    return open_page
+
+
+def test_a_drop_leads_to_its_offer_with_its_own_history_rank_and_terms(visit):
+    page = visit(q="azure")
+    page.locator("#drops li", has_text="$0.962 → $0.818").get_by_role("link").click()
+    expect(page.locator("#offer-title")).to_be_in_viewport()
+    expect(page.locator("#offer-place")).to_have_text("AWS · p4d.24xlarge · eu-west-2")
+    facts = dict(zip(*(page.locator(f"#facts {tag}").all_text_contents() for tag in ("dt", "dd")), strict=True))
+    assert facts["Price"] == "$6.544 an hour, $0.818 per GPU"
+    assert facts["Rank"] == "2 of 4 A100 40 GB spot offers, by price per GPU The cheapest: $0.651 on AWS in us-east-1"
+    assert (facts["Interrupted"][:5], facts["Network"]) == ("5-10%", "EFA 400 Gbit/s")
+    assert rows(page.locator("#terms")) == [["savings-plan 1y compute", "$17.10", "$2.138", "–"]]
+    assert page.evaluate("offerChart.drawn.data[1]") == [1.125, 0.875, 0.75, 0.962, 0.818, 0.818]
+    expect(page.locator("#launch")).to_have_attribute("href", re.compile("region=eu-west-2#.*=p4d.24xlarge"))
+    assert column(page, "region") == ["us-east-1", "eu-west-2", "us-west-2", "ap-southeast-2"]
+    page.get_by_role("button", name="Price a job").click()
+    assert column(page, "total", "#options") == ["$4,777.12", "$16,029.08", "$149,835.86"]
+
+
+def test_a_drop_is_green_only_while_it_lasts(visit):
+    drops = visit().locator("#drops li")
+    expect(drops.filter(has_text="us-west-2")).to_contain_text("Now $1.188")
+    expect(drops.filter(has_text="us-west-2").locator(".tag")).to_have_text("back up")
+    expect(drops.filter(has_text="us-west-2").locator(".good")).to_have_count(0)
+    expect(drops.first.locator(".good")).to_have_text("−15%")
+
+
+def test_several_models_and_places_are_chosen_under_a_cap_for_the_machine(visit):
+    page = visit()
+    expect(page.get_by_role("article", name="A100 40 GB")).to_contain_text("$0.651 8× $5.208/h")
+    for name, choice in (("model", "A100"), ("model", "L40S 48 GB"), ("place", "United Kingdom")):
+        page.locator(f"[name={name}]").select_option(choice)
+    page.get_by_label("Max $/machine-hour").fill("7")
+    assert set(column(page, "model")) == {"A100 40 GB SXM", "A100 80 GB PCIe", "L40S 48 GB PCIe"}
+    assert set(column(page, "region")) == {"eu-west-2", "uksouth", "ukwest"}
+    assert "$21.96" not in column(page, "total")
+    page.get_by_role("button", name="Remove A100").click()
+    assert column(page, "total") == ["$0.7444", "$1.861"]
+
+
+def test_a_search_is_shown_back_or_says_why_it_is_not_understood(visit):
+    page = visit(q="8x h100 usa not:aws under 4")
+    said = ["H100", "in United States", "not on AWS", "8 GPUs a machine", "at most $4.00 per GPU-hour"]
+    expect(page.locator("#asked .chip")).to_have_text(said)
+    assert set(column(page, "instance")) == {"Standard_ND96isr_H100_v5"}
+    for typed, better, found in (("h1OO aws", "H100", 16), ("aws p4d", "instance:*p4d*", 8)):
+        page.get_by_label("Search").fill(typed)
+        expect(page.locator("#table tbody")).to_have_text("The search is not understood.")
+        page.locator("#asked").get_by_role("button", name=better).click()
+        assert len(column(page, "model")) == found
+
+
+@pytest.mark.parametrize(
+    ("days", "change"), [(7, "+9.1% from $0.75"), (30, "−27% from $1.125"), (90, "−27% from $1.125")]
+)
+def test_a_change_names_its_base_and_the_standing_is_the_commands(visit, store, capsys, days, change):
+    page = visit(offer=LONDON)
+    page.get_by_label("Days of this offer's history").select_option(str(days))
+    told = invoke(["history", "p4d.24xlarge", "spot", "eu-west-2", "--since", f"{days}d", "--store", store], capsys).out
+    assert "It was lower" in told
+    expect(page.locator("#offer-standing")).to_contain_text(f"{change} on ")
+    expect(page.locator("#offer-standing")).to_contain_text(told.splitlines()[-1])
+    assert page.evaluate("chart.drawn.data[0].length") == min(days, 40) + 1
+
+
+def test_back_returns_to_a_shared_link_whose_search_was_edited(visit):
+    page = visit(q="h100")
+    page.get_by_label("Search").press("End")
+    page.get_by_label("Search").press_sequentially(" spot")
+    expect(page.locator("#asked .chip")).to_have_text(["H100", "spot"])
+    page.go_back()
+    expect(page.get_by_label("Search")).to_have_value("h100")
+
+
+def test_a_link_opens_at_what_its_maker_saw_also_in_an_open_tab(visit):
+    page = visit(PHONE, q="l4")
+    page.get_by_role("button", name="History of A100 40 GB").click()
+    shared = page.url
+    page.goto("about:blank")
+    page.goto(shared)
+    expect(page.locator("#history-title")).to_be_in_viewport()
+    for view, section in (
+        ({"q": "t4"}, "offers"),
+        ({"job": "t4"}, "cost"),
+        ({"q": "t4", "chart": "T4 16 GB"}, "history"),
+    ):
+        page.goto(f"{page.home}#{urlencode(view)}")
+        expect(page.locator(f"#{section}-title")).to_be_in_viewport()
+
+
+def test_an_unread_cloud_never_wins_and_its_line_ends(visit):
+    page = visit(chart="A100 80 GB")
+    card = page.get_by_role("article", name="A100 80 GB")
+    assert rows(card)[-1] == ["Verda", "$0.89 stale", "–"]
+    assert card.locator(".best").all_text_contents() == ["$3.673", "$1.102"]
+    assert page.evaluate("chart.drawn.data.at(-1).slice(-7)") == [0.89, *[None] * 6]
+    expect(page.locator("#legend tr", has_text="Verda")).to_contain_text("not read since")
+    expect(page.locator("#chart-standing")).to_contain_text("The cheapest now is $1.102")
+
+
+def test_a_failure_is_told_by_its_kind_wherever_it_matters(visit, store):
+    page = visit(q="lambda")
+    expect(page.locator("#clouds li", has_text="Verda")).to_contain_text("failed: its API was not found.")
+    expect(page.locator("#table tbody")).to_contain_text(
+        "never been read. The last check failed: the key or access was"
+    )
+    assert "heron" not in (store / site.PAGE).read_text() + (store / "catalog/status.json").read_text()
+    page.evaluate("() => { const later = Date.now() + 3.1 * 86400e3; Date.now = () => later; showHealth(); }")
+    expect(page.locator(".banner")).to_contain_text(
+        ["This page is 3 days old", "date: Lambda (no data), Verda (failing)."]
+    )
+
+
+def test_the_gpus_that_teams_rent_lead(visit):
+    page = visit(PHONE)
+    assert page.locator("#cards h3").all_text_contents() == ["H100 80 GB", "A100 80 GB", "A100 40 GB", "L40S 48 GB"]
+    assert set(column(page, "model")) == {"H100 80 GB SXM"}
+    expect(page.locator("#order")).to_contain_text("price per GPU")
+    page.get_by_role("button", name=re.compile("Show all")).press("Enter")
+    expect(page.locator(":focus")).to_be_in_viewport()
+    assert page.locator("#cards h3").all_text_contents()[-2:] == ["Inferentia 8 GB", "VU47P 80 GB"]
+    expect(page.get_by_role("article", name="B200")).to_contain_text("$19.97")
+
+
+@pytest.mark.parametrize("width", [PHONE, 800, 1100, 1250])
+def test_at_any_width_no_word_is_broken_and_no_column_hidden(visit, width):
+    page = visit(
+        width, offer="azure|Standard_ND96isr_H100_v5|germanywestcentral||spot|", job="16xA100", **{"for": "1y"}
+    )
+    broken = """() => {
+        const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), found = [];
+        while (texts.nextNode()) {
+            for (const word of texts.currentNode.data.matchAll(/[a-z\\d.]+/gi)) {
+                const range = new Range();
+                range.setStart(texts.currentNode, word.index);
+                range.setEnd(texts.currentNode, word.index + word[0].length);
+                const boxes = [...range.getClientRects()].filter((box) => box.width);
+                if (boxes.some((box) => box.top !== boxes[0].top)) found.push(word[0]);
+            }
+        }
+        return found;
+    }"""
+    assert page.evaluate(broken) == []
+    overflowing = "nodes => nodes.filter((node) => node.scrollWidth > node.clientWidth).map((n) => n.innerText)"
+    assert page.locator("html, .scroll").evaluate_all(overflowing) == []
+    assert page.locator("#table tbody tr").first.locator("td:visible").count() == 12
+
+
+def test_a_job_is_priced_as_it_is_typed(visit):
+    page = visit()
+    page.get_by_label("GPUs in all").fill("12xA100 us-east-1")
+    expect(page.locator("#job-asked")).to_contain_text("Say how long")
+    page.get_by_label("For", exact=True).fill("1y")
+    assert column(page, "total", "#options") == ["$91,244.16", "$243,878.40", "$384,697.89", "$438,000.00"]
+    assert column(page, "wins", "#options") == ["", "63% of 1y", "", "38% of 3y"]
+    assert column(page, "machines", "#options")[0] == "2 of 8 × A100 40 GB SXM 4 spare"
+    page.get_by_label("Way to buy").select_option("on-demand")
+    page.get_by_label("Hours per day").fill("12")
+    assert column(page, "total", "#options") == ["$192,348.94"]
