@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime, timedelta
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import ROUND_HALF_UP, Context, Decimal
 from math import ceil
 from typing import NamedTuple
 
@@ -78,7 +78,8 @@ def break_even(committed: Decimal, on_demand: Decimal, hours: Decimal, *, is_sus
 
 
 def cents(amount: Decimal) -> Decimal:
-    return amount.quantize(Decimal("0.01"), ROUND_HALF_UP)
+    # A third of an hour has no exact decimal, which can leave half a cent just short of it in the last digits.
+    return Context(prec=22).plus(amount).quantize(Decimal("0.01"), ROUND_HALF_UP)
 
 
 def _days(hours: int) -> str:
