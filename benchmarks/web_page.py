@@ -22,11 +22,13 @@ MODELS = ("H100", "H200", "B200", "A100", "L40S", "L4", "A10", "T4", "V100", "MI
 REPEATS, DAYS = 5, 90
 # From the event to the end of the layout that it causes.
 ACTIONS = {
-    "search": "const field = document.querySelector('[name=q]'); field.value = 'h100 region-1';"
+    "search": "const field = document.querySelector('[name=q]'); field.value = 'h100 region-1*';"
     "field.dispatchEvent(new Event('input', { bubbles: true }))",
     "clear": "document.querySelector('#clear').click()",
     "sort": "document.querySelectorAll('#table th button')[3].click()",
     "chart": "document.querySelectorAll('.card .link')[1].click()",
+    "offer": "document.querySelector('#table a').click()",
+    "cost": "document.querySelector('#job-asked button').click()",
 }
 
 
@@ -42,12 +44,14 @@ def offers(cloud: str, dice: Random, regions: int) -> list[Offer]:
 
 def main(folder: Path) -> None:
     deployment, dice, entries = Deployment.in_folder(folder, Config()), Random(1), {}
-    times: dict[str, list[float]] = {name: [] for name in ("update", "load", *ACTIONS)}
+    times: dict[str, list[float]] = {name: [] for name in ("update", "load", "load CPU", *ACTIONS)}
 
     def publish(clouds: tuple[str, ...], regions: int, ago: int = 0) -> None:
         now = utcnow() - timedelta(days=ago)
-        for cloud in clouds:
-            entries[cloud] = writer.write_offers(deployment.blobs, cloud, offers(cloud, dice, regions), now)
+        for cloud in clouds:  # all of AWS's 2,000 prices change daily, which fills the room for offers' histories
+            entries[cloud] = writer.write_offers(
+                deployment.blobs, cloud, offers(cloud, dice, 25 if cloud == "aws" else regions), now
+            )
         writer.publish(deployment.blobs, lambda: entries, now)
 
     for ago in range(DAYS, 0, -1):
@@ -63,7 +67,11 @@ def main(folder: Path) -> None:
     with chromium() as browser:
         for _ in range(REPEATS):
             with browser.new_page(locale="en-US") as page:
+                tools = page.context.new_cdp_session(page)
+                tools.send("Performance.enable", {"timeDomain": "threadTicks"})
                 page.goto((folder / site.PAGE).as_uri())
+                metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+                times["load CPU"].append(metrics["TaskDuration"] * 1000)
                 times["load"].append(page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart"))
                 shown = page.text_content("#count")
                 for name, action in ACTIONS.items():
@@ -72,7 +80,7 @@ def main(folder: Path) -> None:
     html = (folder / site.PAGE).read_bytes()
     print(f"{shown}: {len(html) // 1000} kB, {len(gzip.compress(html)) // 1000} kB gzipped")
     for name, found in times.items():
-        print(f"{name:8}{statistics.median(found):6.0f} ms")
+        print(f"{name:9}{statistics.median(found):6.0f} ms")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ SEARCHES = [
 JOBS = [
     *(("16xA100", length, "") for length in ("1y", "3w", "36h", "18mo", "4 years", "1h30m", "a week", "1,5d")),
     *(("v100", length, daily) for length in ("1y", "45d", "100h", "5h") for daily in ("", "8", "7.5h")),
+    *(("6xA100", "10mo", "1"), ("20 gpus aws", "14mo", "7"), ("t4", "10mo", "1"), ("3 gpus azure", "10mo", "1")),
     *(("60 H200s", length, "") for length in ("12h", "5d", "36h", "3w", "100d")),
     *(("1000xH200", "3d", ""), ("H100:64 us spot", "3w", ""), ("64xH100 8x on-demand europe", "6mo", "12")),
     *(("8xA100 under 2", "1y", ""), ("A100 interruptions under 10%", "1d", ""), ("2 l40s in stock", "1d", "")),

@@ -25,7 +25,7 @@ from gpuradar.web.offer_rows import Lows, line_of, low_of
 KEPT = timedelta(days=90)
 IN_FULL = timedelta(days=7)  # before that, an offer keeps each day's last price
 MOST_VERSIONS = 300  # of those that were missed; before them, each day's last is read
-MOST_TEXT = {"offers": 3_000_000, "lows": 1_000_000}  # past it, the longest trails lose their oldest prices
+MOST_TEXT = {"offers": 1_500_000, "lows": 500_000}  # past it, the longest trails lose their oldest prices
 _DAY = 86400
 
 Prices = Mapping[str, float | None]

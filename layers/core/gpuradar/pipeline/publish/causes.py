@@ -5,6 +5,7 @@ import re
 # The first that fits. It goes by the text, since that is all that a head has kept since the first release.
 _CAUSES = {
     "no-credentials": r"no credentials|needs AWS credentials",
+    "no-exchange-rate": r"no exchange rate",
     "rate-limited": r"HTTP 429|Throttl|RequestLimitExceeded",
     "refused": r"HTTP 40[13]|(was|were) refused|AccessDenied|Unauthorized|AuthFailure|ExpiredToken|InvalidClientToken",
     "not-found": r"HTTP (404|410)",

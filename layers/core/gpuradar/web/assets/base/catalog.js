@@ -39,9 +39,9 @@ class Offer {
 
   get slice() { return this.count > 0 && this.count < 1; }
   get soldOut() { return this.stock === "unavailable"; }
-  get stale() { return wasStale(this.cloud, this.readAt); }
+  get stale() { return wasStale(this.cloud, this.place.readAt); }
   /** 0 may be the best, as in offers/best.py, if its price is also current. The higher, the further it is from that. */
-  get handicap() { return (this.stale ? 1 : 0) + (this.soldOut ? 2 : 0) + (this.count >= 1 ? 0 : 4); }
+  get handicap() { return (this.stale ? 1 : 0) + (this.soldOut ? 2 : 0) + (this.machine.count >= 1 ? 0 : 4); }
   get identity() { return [this.cloud.name, this.instance, this.region, this.zone, this.market, this.variant]; }
   get key() { return keyOf(this.identity); }
 

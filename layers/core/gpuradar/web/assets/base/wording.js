@@ -38,7 +38,7 @@ function span(seconds) {
 }
 
 /** Hours in the largest unit that divides them: 1y, 3w, 36h. */
-function length(hours) {
+function lengthOf(hours) {
   const [unit, size] = [...TABLES.option.UNITS].find(([, each]) => hours % each === 0) ?? ["h", 1];
   return `${Number((hours / size).toFixed(2))}${unit}`;
 }

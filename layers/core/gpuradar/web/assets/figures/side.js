@@ -25,4 +25,4 @@ function termsOf({ cloud, instance, region, variant }) {
   });
 }
 
-const termTitle = ({ purchase, hours, plan }) => [purchase, hours && length(hours), plan].filter(Boolean).join(" ");
+const termTitle = ({ purchase, hours, plan }) => [purchase, hours && lengthOf(hours), plan].filter(Boolean).join(" ");

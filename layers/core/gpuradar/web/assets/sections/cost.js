@@ -11,7 +11,7 @@ const forATable = (options) => sortedBy(options, (option) => [option.stock === "
 
 function winsAbove(option) {
   const share = breakEven(option);
-  return share === null ? [] : [`${percent(share)} of ${length(option.hours.number)}`];
+  return share === null ? [] : [`${percent(share)} of ${lengthOf(option.hours.number)}`];
 }
 
 const OPTION_COLUMNS = [
@@ -67,7 +67,7 @@ function showCost() {
   fill("#cost-notes", ...(isRead ? costNotes(job, shown) : []));
   if (isRead) {
     const daily = job.perDay.number < 24 && `${job.perDay.number} hours a day`;
-    const said = [`${counted(job.gpus, "GPU")} in all`, `for ${length(job.hours.number)}`, daily, ...understood(job.filters)].filter(Boolean);
+    const said = [`${counted(job.gpus, "GPU")} in all`, `for ${lengthOf(job.hours.number)}`, daily, ...understood(job.filters)].filter(Boolean);
     fill("#job-asked", ...understoodChips(said), !shown.length && el("strong", {}, "No machine with whole cards can be bought that way."));
   } else if (job) fill("#job-asked", complaint(job.error, "job", "cost"));
   else if (cardModels.length) {

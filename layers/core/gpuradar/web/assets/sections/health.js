@@ -4,6 +4,7 @@ const REGIONS_NAMED = 3;
 /** For the kinds of pipeline/publish/causes.py. */
 const CAUSES = new Map(Object.entries({
   "no-credentials": "no key is set",
+  "no-exchange-rate": "no exchange rate is known for its currency",
   refused: "the key or access was refused",
   "rate-limited": "there were too many requests",
   "not-found": "its API was not found",

@@ -80,13 +80,13 @@ $("#filters").addEventListener("submit", (event) => event.preventDefault());
 $("#filters").addEventListener("input", ({ target: { name, value, options } }) => {
   if (!SEVERAL.has(name)) set({ [name]: value, page: "", at: "offers" }, options ? null : name);
 });
-// An arrow key on a closed list would choose its next entry, and so add it. The list opens instead.
 for (const name of SEVERAL.keys()) {
   const select = searchFields[name];
   select.addEventListener("change", () => {
     set({ [name]: unique([...getAll(name), select.value]), page: "", at: "offers" });
     select.value = "";
   });
+  // An arrow key on a closed list would choose its next entry, and so add it. The list opens instead.
   select.addEventListener("keydown", (event) => {
     if (event.key !== "ArrowDown" || !select.showPicker) return;
     event.preventDefault();
