@@ -77,9 +77,13 @@ def break_even(committed: Decimal, on_demand: Decimal, hours: Decimal, *, is_sus
     return high
 
 
+def settled(amount: Decimal) -> Decimal:
+    """The amount without the noise that a third of an hour leaves in its last digits, which would round a half down."""
+    return Context(prec=22).plus(amount)
+
+
 def cents(amount: Decimal) -> Decimal:
-    # A third of an hour has no exact decimal, which can leave half a cent just short of it in the last digits.
-    return Context(prec=22).plus(amount).quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return settled(amount).quantize(Decimal("0.01"), ROUND_HALF_UP)
 
 
 def _days(hours: int) -> str:

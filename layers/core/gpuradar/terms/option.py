@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gpuradar.clock import stamp
 from gpuradar.offers.offer import Availability, Offer
 from gpuradar.terms.capacity import Block, BlockQuota, Quota, Score
-from gpuradar.terms.job import cents
+from gpuradar.terms.job import cents, settled
 from gpuradar.terms.term import MONTH_HOURS, YEAR_HOURS, Purchase, Term
 
 UNITS = {"y": YEAR_HOURS, "mo": MONTH_HOURS, "w": 168, "d": 24}
@@ -85,7 +85,7 @@ class Option(NamedTuple):
 
     @property
     def list_hourly(self) -> Decimal:
-        return self.list_cost / (self.machines * self.hours)
+        return settled(self.list_cost / (self.machines * self.hours))
 
     @property
     def hourly(self) -> Decimal:
