@@ -48,7 +48,7 @@ class Stack:
 
     def _note(self, store, method, note):
         real = getattr(store, method)
-        self._monkeypatch.setattr(store, method, lambda *arguments: (note(*arguments), real(*arguments))[1])
+        self._monkeypatch.setattr(store, method, lambda *given, **more: (note(*given), real(*given, **more))[1])
 
     def call(self, name, **event):
         app = import_module(f"functions.{name}.app")

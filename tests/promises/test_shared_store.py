@@ -57,7 +57,9 @@ def test_each_release_goes_on_where_the_other_stopped_and_both_read_the_same(sta
     assert told == ([], [DROPS])
     assert_both_read_the_same(versions)
 
-    assert run(other, "0.6", "0.94") == (versions[-1], [])
+    unchanged, told = run(other, "0.6", "0.94")
+    assert (unchanged != versions[-1], told) == (other is WORKING_TREE, [])  # its version adds only the terms
+    versions = tuple(dict.fromkeys((*versions, unchanged)))
     # The second fall of one is inside its cooldown. The other is 10% down only from the peak that `one` saw.
     later, told = zip(run(other, "0.8", "0.94"), run(other, "0.6", "0.88"), strict=True)
     assert told == ([], [SLIDES])

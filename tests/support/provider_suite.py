@@ -46,8 +46,11 @@ class Run(NamedTuple):
         return " | ".join(failure.reason for failure in self.verdict.failures.values())
 
 
-def collect(server, provider, after=None, *, secrets=None, forget=False, **fields):
-    """Run the real collector and gate, following the Run `after`. `forget` drops its memos and cache."""
+def collect(server, provider, after=None, *, secrets=None, forget=False, trusted=("*",), **fields):
+    """Run the real collector and gate, following the Run `after`. `forget` drops its memos and cache.
+
+    Samples have made-up prices, so by default none is checked for its unit.
+    """
     previous, doubts = (after.verdict.offers, after.verdict.doubts) if after else ([], Doubts())
     memos, cache = deepcopy((after.memos, after.cache)) if after and not forget else ({}, {})
     number, asked, waits = after.number + 1 if after else 1, len(server.requests), []
@@ -61,7 +64,7 @@ def collect(server, provider, after=None, *, secrets=None, forget=False, **field
         collection = Collection(failures={EVERYWHERE: failure_of(error)})
     finally:
         context.http.close()
-    verdict = judge(previous, doubts, collection, f"run-{number}", context.regions)
+    verdict = judge(previous, doubts, collection, f"run-{number}", context.regions, trusted)
     return Run(number, verdict, collection.warnings, memos | verdict.memos, cache, server.requests[asked:], waits)
 
 
@@ -226,6 +229,9 @@ class ProviderSuite:
         assert any(map(self._has_rows, self.good.requests)), "`tables` finds no rows in any reply"
         has_stock = any(offer.availability != "unknown" for offer in verdict.offers)
         assert PROVIDERS[self.provider].stock or not has_stock, "a price alone means that stock is unknown"
+
+    def test_the_sample_s_prices_pass_the_check_on_units(self):
+        self._assert_same(self.collect(trusted=()))
 
     def test_an_unchanged_cloud_gives_unchanged_offers(self):
         self._assert_same(self.collect(self.good))

@@ -20,6 +20,7 @@ from gpuradar.offers.best import sets_best_price
 from gpuradar.offers.filters import ON_PLACE, Filter
 from gpuradar.offers.offer import Offer
 from gpuradar.offers.regions import in_scope
+from gpuradar.providers.registry import PROVIDERS
 
 _LISTS_OF_NAMES = ("region", "exclude_region", "zone", "instance_name", "variant")
 NONE_COUNTS = "all of its offers are sold out or slices of a card, and those set no best price"
@@ -65,10 +66,12 @@ def coverage_by_table(rule: Rule, config: Config, keys: Container[str]) -> Cover
     if not filters.keys() - {"provider"} or not clouds:
         return Coverage()
     named = [*filters.get("region", ()), *filters.get("exclude_region", ())]
+    resellers = {name for name, one in PROVIDERS.items() if one.resells} - {*map(str.lower, rule.match.provider or ())}
     stand_ins = [
         Offer(provider, "", region, Decimal(1))
         for provider in sorted(clouds)
-        for region in _regions(provider, config, named)
+        # A reseller's regions are placed by their spelling, so any slip would pass for one of them.
+        for region in _regions(provider, config, [] if provider in resellers else named)
     ]
 
     def search(some: Mapping[str, Any]) -> list[Offer]:

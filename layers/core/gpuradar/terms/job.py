@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime, timedelta
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import ROUND_HALF_UP, Context, Decimal
 from math import ceil
 from typing import NamedTuple
 
@@ -76,8 +76,13 @@ def break_even(committed: Decimal, on_demand: Decimal, hours: Decimal, *, is_sus
     return high
 
 
+def settled(amount: Decimal) -> Decimal:
+    """The amount without the noise that a third of an hour leaves in its last digits, which would round a half down."""
+    return Context(prec=22).plus(amount)
+
+
 def cents(amount: Decimal) -> Decimal:
-    return amount.quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return settled(amount).quantize(Decimal("0.01"), ROUND_HALF_UP)
 
 
 def _days(hours: int) -> str:
