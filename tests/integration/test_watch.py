@@ -222,10 +222,10 @@ def test_the_delays_name_a_region_that_the_look_cannot_read(aws, script):
 @pytest.mark.parametrize(
     ("rule", "delay"),
     [
-        ({"when": "best_price_drop"}, (300, True, "2h for prices")),
-        ({"when": "price_drop", "match": {"availability": "available"}}, (60, True, "2h for prices")),
-        ({"when": "new_offer", "match": {"availability": "available"}}, (7200, False, "no cheap call shows it")),
-        ({"when": "new_offer", "match": "b200"}, (7200, False, "no cheap call shows it")),
+        ({"when": "best_price_drop"}, (300, True, "3h for prices")),
+        ({"when": "price_drop", "match": {"availability": "available"}}, (60, True, "3h for prices")),
+        ({"when": "new_offer", "match": {"availability": "available"}}, (10800, False, "no cheap call shows it")),
+        ({"when": "new_offer", "match": "b200"}, (10800, False, "no cheap call shows it")),
     ],
 )
 def test_the_delays_say_what_a_stock_list_does_not_show(tmp_path, script, rule, delay):

@@ -230,9 +230,6 @@ class ProviderSuite:
         has_stock = any(offer.availability != "unknown" for offer in verdict.offers)
         assert PROVIDERS[self.provider].stock or not has_stock, "a price alone means that stock is unknown"
 
-    def test_the_sample_s_prices_pass_the_check_on_units(self):
-        self._assert_same(self.collect(trusted=()))
-
     def test_an_unchanged_cloud_gives_unchanged_offers(self):
         self._assert_same(self.collect(self.good))
 

@@ -23,13 +23,13 @@ const { optionsFor, breakEven } = (() => {
   }
 
   function fits(job, term, machines) {
-    if (term.least && Fraction.of(term.least).exceeds(job.hours)) return false;
-    return !(term.most && job.hours.exceeds(term.most)) && !(term.plan === CALENDAR && machines > CALENDAR_MACHINES);
+    const isStoppedDaily = term.purchase === "flex-start" && Fraction.of(24).exceeds(job.perDay);
+    return !(term.most && (isStoppedDaily ? job.perDay : job.hours).exceeds(term.most)) && !(term.plan === CALENDAR && machines > CALENDAR_MACHINES);
   }
 
   function paidHours(job, term) {
     const step = term.hours || (term.purchase === "capacity-block" ? 24 : 0);
-    return step ? Fraction.of(job.hours.over(step).ceil() * step) : usedHours(job);
+    return step ? Fraction.of(Math.max(job.hours.over(step).ceil() * step, term.hours ? 0 : term.least ?? 0)) : usedHours(job);
   }
 
   /** By the hour, and under each term whose limits the job fits. An offer with a price of 0 is not sold by the hour. */
