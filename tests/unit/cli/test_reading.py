@@ -110,6 +110,7 @@ def test_an_empty_result_says_which_filter_emptied_it(gpuradar, arguments, messa
         ("query --json --csv", "not both"),
         ("query --version soon", "not a date or time"),
         ("diff soon", "not a date or time"),
+        ("history --csv --json", "not both"),
         ("history --every often", "not a duration"),
     ],
 )
@@ -141,6 +142,26 @@ def test_history_charts_the_price_and_says_where_it_stands(gpuradar):
     assert lines[-1] == "The price is 25% above the low and 38% below the high. It was lower 49% of the time."
     found = gpuradar("history", "a100", "--since", "5d", "--json").json
     assert [found[name]["price"] for name in ("low", "high", "current")] == [1, 1.25, 1.25]
+
+
+def test_history_as_csv_has_the_points_of_its_json_each_with_its_end(gpuradar, versions):
+    lines = list(csv.DictReader(io.StringIO(gpuradar("history", "a100", "--csv").out)))
+    found = gpuradar("history", "a100", "--json").json["points"]
+    assert [(line["time"], line["version"]) for line in lines] == [(p["time"], p["version"]) for p in found]
+    assert [(line["price"], line["price_per_gpu"]) for line in lines] == [("16", "2"), ("8", "1"), ("10", "1.25")]
+    assert [line["until"] for line in lines[:-1]] == [line["time"] for line in lines[1:]]
+    assert lines[-1]["until"] > lines[-1]["time"]
+
+
+def test_history_as_csv_leaves_a_gap_empty_and_a_providers_text_as_text(gpuradar):
+    gap, offer = csv.DictReader(io.StringIO(gpuradar("history", "h100", "--csv").out))
+    assert ({name for name in gap if gap[name]}, offer["price"]) == ({"time", "until", "version"}, "3")
+    assert ",'=big()," in gpuradar("history", "a100", "azure", "--csv").out
+
+
+def test_history_as_csv_of_no_version_is_its_header(gpuradar):
+    result = gpuradar("history", "--until", "30d", "--csv")
+    assert (result.code, result.out.count("\n"), "no version" in result.err) == (0, 1, True)
 
 
 def test_a_flat_or_empty_history_is_no_failure(gpuradar):

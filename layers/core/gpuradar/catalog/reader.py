@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from gpuradar.catalog import layout
 from gpuradar.catalog.errors import CatalogError, CatalogWarning
 from gpuradar.catalog.files import KINDS, File
-from gpuradar.catalog.manifest import IndexEntry, Manifest, decode, is_time
+from gpuradar.catalog.manifest import IndexEntry, Manifest, decode
 from gpuradar.catalog.offer_file import OfferFile
 from gpuradar.catalog.source import Source
 from gpuradar.errors import GpuradarError, InputError
@@ -24,6 +24,7 @@ from gpuradar.store.blobs import BlobReader, open_reader
 from gpuradar.store.errors import UnreachableStoreError
 
 if TYPE_CHECKING:
+    from gpuradar.catalog.checks import Checks
     from gpuradar.catalog.cost.estimate import Estimate
     from gpuradar.catalog.diff import Diff
     from gpuradar.catalog.history import History
@@ -218,12 +219,14 @@ class Catalog:
 
     def checked_at(self, offer: Offer) -> datetime:
         """When this offer's region was last read successfully. A pinned catalog knows of no check after its moment."""
-        entry = self.manifest["providers"][offer.provider]
-        seen = self._last_success(offer, entry["version"])
-        if seen and (self.as_of is None or seen <= self.as_of):
-            return seen
-        read = datetime.fromisoformat((entry.get("carried") or {}).get(offer.region) or entry["collected_at"])
-        return min(read, layout.time_of(self.version))  # it is the later only if its clock was ahead
+        return self.checks.read_at(offer.provider, offer.region)
+
+    @cached_property
+    def checks(self) -> Checks:
+        """When each cloud and region was last read."""
+        from gpuradar.catalog.checks import Checks
+
+        return Checks(self.manifest, self._status(), self.as_of)
 
     def names(self) -> dict[str, list[str]]:
         """The providers, GPUs, regions, zones and machine types in this version, by the name of their filter."""
@@ -318,22 +321,13 @@ class Catalog:
                         f"version {self.version} cannot be read, so this is the cached {manifest['version']}"
                     )
                     self.manifest = manifest
-                    self.__dict__.pop("side", None)
+                    for derived in ("side", "checks"):
+                        self.__dict__.pop(derived, None)
                     return True
         return False
 
-    def _last_success(self, offer: Offer, version: str) -> datetime | None:
-        try:
-            status = self._status[offer.provider]
-            # A private provider's regions are not published.
-            seen = (status["regions"][offer.region] if status["regions"] else status)["last_success"]
-            return datetime.fromisoformat(seen) if status["version"] == version and is_time(seen) else None
-        except (KeyError, TypeError):
-            return None
-
-    @cached_property
     def _status(self) -> Any:
-        """Each provider's status, or None if it cannot be read. An offer then looks older than it is, never newer."""
+        """Each provider's status, or None if it cannot be read."""
         try:
             return (self._source.document(layout.STATUS, decode) or {}).get("providers")
         except CatalogError as error:

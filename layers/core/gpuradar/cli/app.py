@@ -35,7 +35,7 @@ COMMANDS = {
         "digest": "Sum up a week: best prices, the largest moves, stock and failing clouds: gpuradar digest a100 h100",
         "diff": "Show what changed between two versions, by default the last two.",
         "versions": "List the catalog's versions, oldest first.",
-        "export": "Write the catalog for gpuhunt, dstack or SkyPilot, or as CSV or JSON.",
+        "export": "Write the catalog for gpuhunt, dstack or SkyPilot, as CSV or JSON, or as Prometheus metrics.",
         "report": "Write a web page of prices and their history, as one file that needs no server.",
     },
     "Alert": {

@@ -9,15 +9,16 @@ from typing import Annotated
 
 import typer
 
-from gpuradar.catalog.exports import gpuhunt, saving, skypilot, tables
+from gpuradar.catalog.exports import gpuhunt, prometheus, saving, skypilot, tables
 from gpuradar.catalog.exports.bundle import Bundle
 from gpuradar.catalog.privacy import is_private, public
 from gpuradar.catalog.reader import Catalog
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption, store_location
 from gpuradar.cli.output import note, print_json, warn
+from gpuradar.clock import utcnow
 from gpuradar.errors import GpuradarError, InputError
-from gpuradar.offers.filters import Filters
+from gpuradar.offers.filters import Filter, Filters
 from gpuradar.offers.offer import Offer
 from gpuradar.wording import counted
 
@@ -30,6 +31,7 @@ class Format(StrEnum):
     SKYPILOT = "skypilot"
     CSV = "csv"
     JSON = "json"
+    PROMETHEUS = "prometheus"
 
 
 @with_filters()
@@ -41,7 +43,7 @@ def export(
         typer.Option(
             "--output",
             "-o",
-            help="A file for csv and json, a folder for the others.",
+            help="A file for csv, json and prometheus, a folder for the others.",
             show_default="standard output, or ./FORMAT-export",
         ),
     ] = None,
@@ -51,23 +53,24 @@ def export(
     stack: StackOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    is_table = form in (Format.CSV, Format.JSON)
-    output = output or (STANDARD_OUTPUT if is_table else Path(f"{form}-export"))
-    if output == STANDARD_OUTPUT and not is_table:
+    is_one_file = form in (Format.CSV, Format.JSON, Format.PROMETHEUS)
+    output = output or (STANDARD_OUTPUT if is_one_file else Path(f"{form}-export"))
+    if output == STANDARD_OUTPUT and not is_one_file:
         raise InputError(f"the {form} format is several files: give --output a folder")
-    if output == STANDARD_OUTPUT and as_json and form == Format.CSV:
-        raise InputError("with --json, standard output cannot hold the CSV too: give --output a file")
+    if output == STANDARD_OUTPUT and as_json and form != Format.JSON:
+        what = "CSV" if form == Format.CSV else "metrics"
+        raise InputError(f"with --json, standard output cannot hold the {what} too: give --output a file")
     if output != STANDARD_OUTPUT and not stack:
         _refuse_the_stores_own(output, store_location(store))
     catalog = open_catalog(store, stack, version)
     offers = _public(catalog, catalog.query(**filters))
 
-    if is_table:
-        data = tables.to_csv(offers) if form == Format.CSV else tables.to_json(offers)
+    if is_one_file:
+        data, rows = _metrics(catalog, offers, filters) if form == Format.PROMETHEUS else _table(form, offers)
         if output == STANDARD_OUTPUT:
             sys.stdout.buffer.write(data)
             return
-        files, rows = {output: data}, len(offers)
+        files = {output: data}
     else:
         bundle = _bundle(form, catalog, offers, filtered=any(value is not None for value in filters.values()))
         note_left_out(bundle.left_out)
@@ -92,6 +95,24 @@ def _public(catalog: Catalog, offers: list[Offer]) -> list[Offer]:
         if is_private(name, catalog.manifest):
             note(f"Left out {counted(count, 'offer')} of {name}, whose terms restrict passing its data on.")
     return public(offers, catalog.manifest)
+
+
+def _table(form: Format, offers: list[Offer]) -> tuple[bytes, int]:
+    return tables.to_csv(offers) if form == Format.CSV else tables.to_json(offers), len(offers)
+
+
+def _metrics(catalog: Catalog, offers: list[Offer], filters: Filters) -> tuple[bytes, int]:
+    """The text, and its number of samples. With no offer it still has the clouds' ages, which may be the reason."""
+    if not any(offer.has_accelerator for offer in offers):
+        note("No GPU offer matches, so there is no price or stock to export.")
+    wanted, now = Filter(**filters), utcnow()
+    clouds = [
+        cloud
+        for cloud in catalog.checks.clouds()
+        if wanted.covers(cloud.provider) and not is_private(cloud.provider, catalog.manifest)
+    ]
+    gauges = prometheus.gauges(offers, clouds, catalog.checks, min(catalog.as_of or now, now))
+    return prometheus.to_text(gauges), sum(len(gauge.samples) for gauge in gauges)
 
 
 def _bundle(form: Format, catalog: Catalog, offers: list[Offer], *, filtered: bool) -> Bundle:

@@ -8,12 +8,14 @@ import typer
 from rich.progress import Progress
 
 from gpuradar import wording
+from gpuradar.catalog.exports.tables import history_to_csv
 from gpuradar.catalog.history import History, Point
 from gpuradar.cli.chart import draw
 from gpuradar.cli.filter_options import open_catalog, with_filters
 from gpuradar.cli.options import JsonOption, StackOption, StoreOption
 from gpuradar.cli.output import console, note, print_json, say
 from gpuradar.cli.query import why_empty
+from gpuradar.errors import InputError
 from gpuradar.offers.filters import Filter, Filters
 
 WIDEST = 110
@@ -28,7 +30,10 @@ def history(
     store: StoreOption = None,
     stack: StackOption = None,
     as_json: JsonOption = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print each change as a row of CSV.")] = False,
 ) -> None:
+    if as_json and as_csv:
+        raise InputError("give --json or --csv, not both")
     catalog, err = open_catalog(store, stack), console(stderr=True)
     bars = Progress(console=err, transient=True, redirect_stdout=False)
     task = bars.add_task("Reading versions", total=None)
@@ -50,6 +55,8 @@ def history(
         ends = {"low": _json(found.low), "high": _json(found.high), "current": _json(found.current)}
         points = list(map(_json, found.points))
         print_json({"until": found.until, **ends, "cheaper_share": found.cheaper_share, "points": points})
+    elif as_csv:
+        sys.stdout.buffer.write(history_to_csv(found))
     elif found.low and found.high:
         _print(found, found.low, found.high, "then" if until else "now")
     sys.stdout.flush()

@@ -12,7 +12,7 @@ from gpuradar.errors import InputError, explaining
 
 # How the files of each kind of export begin.
 _OURS = re.compile(
-    rb"instance_name,location,price,|provider,instance_name,region,|InstanceType,AcceleratorName,"
+    rb"instance_name,location,price,|provider,instance_name,region,|InstanceType,AcceleratorName,|# HELP gpuradar_"
     rb'|\[\{"provider": |\[\]\s*\Z|\d{8}T\d{6}\.\d{6}Z-|PK\x03\x04.{26}[a-z]+\.csv|\Z',
     re.DOTALL,
 )

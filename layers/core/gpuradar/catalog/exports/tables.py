@@ -1,4 +1,4 @@
-"""Offers as plain CSV and JSON."""
+"""Offers and their history as plain CSV and JSON."""
 
 from __future__ import annotations
 
@@ -7,9 +7,14 @@ import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from gpuradar.catalog import rows
+from gpuradar.clock import stamp
 from gpuradar.offers.offer import Offer
+
+if TYPE_CHECKING:
+    from gpuradar.catalog.history import History
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -37,6 +42,16 @@ def table_parts(header: Sequence[str], lines: Iterable[Iterable[str]]) -> Iterat
 
 def to_csv(offers: Iterable[Offer]) -> bytes:
     return table(rows.COLUMNS, map(rows.cells, offers))
+
+
+def history_to_csv(history: History) -> bytes:
+    """A row for each cheapest offer, with the times between which it was. A gap has no offer's cells."""
+    gap = [""] * len(rows.COLUMNS)
+    lines = (
+        (stamp(point.time), stamp(end), point.version, *(rows.cells(point.offer) if point.offer else gap))
+        for point, end in history.spans()
+    )
+    return table(("time", "until", "version", *rows.COLUMNS), lines)
 
 
 def to_json(offers: Iterable[Offer]) -> bytes:
