@@ -31,9 +31,8 @@ from tests.support.network import NOW, context_for
 from tests.support.provider_suite import ProviderSuite
 from tests.unit.providers import test_ovhcloud
 
-GCP_SECONDS = (
-    1.9 + 1.5
-)  # docs/providers/gcp.md: a full collection, and importing the SDKs, which only a collection does
+# Measured once: a full collection, and importing the SDKs, which only a collection does.
+GCP_SECONDS = 1.9 + 1.5
 
 
 def cpu_of(server: Server, *readings: Callable[[], object]) -> list[float]:

@@ -17,8 +17,9 @@ LONGEST_NAME = 80
 
 def clean(text: str, limit: int | None = None) -> str:
     """One line, with no control, invisible or direction-changing characters."""
-    kept = (char for char in text if char.isspace() or unicodedata.category(char) not in ("Cc", "Cf", "Cs"))
-    line = " ".join("".join(kept).split())
+    if not text.isprintable():
+        text = "".join(char for char in text if char.isspace() or unicodedata.category(char) not in ("Cc", "Cf", "Cs"))
+    line = " ".join(text.split())
     return line if limit is None else clip(line, limit)
 
 

@@ -28,8 +28,7 @@ COMMANDS = {
         "secret": "Keep a provider's key, or a destination's secret, in a deployed stack.",
     },
     "Read the catalog": {
-        "query": "List offers, cheapest first: gpuradar query a100 spot us\n\n"
-        "--sort takes price, price-per-gpu, gpu, gpu-count, gpu-memory, cpu, memory, provider or region.",
+        "query": "List offers, cheapest first: gpuradar query a100 spot us",
         "cost": "What a job costs under each way to buy, and whether it can be had: gpuradar cost 64xH100 --for 3w",
         "history": "Chart the lowest price per GPU among the matching offers: gpuradar history a100 spot --since 30d",
         "digest": "Sum up a week: best prices, the largest moves, stock and failing clouds: gpuradar digest a100 h100",

@@ -173,7 +173,8 @@ def _others(alert: Alert) -> str:
     """What a headline says of the hits after the first: their number, and any other models."""
     if len(alert.hits) < 2:
         return ""
-    _, *models = dict.fromkeys(_model(hit.offer) for hit in alert.hits)
+    by_name = {hit.offer.gpu_name: hit.offer for hit in alert.hits}
+    _, *models = dict.fromkeys(map(_model, by_name.values()))
     return f" (+{len(alert.hits) - 1:,} more{f', with {wording.first_few(models, 2)}' if models else ''})"
 
 

@@ -68,7 +68,7 @@ def open_path(text: str) -> tuple[Folder, str | None]:
             return LocalFolder(path), None
         if path.is_file():
             return LocalFolder(path.parent), path.name
-    remedy = "For a model that is not here, give --params or --size."
+    remedy = "For a model that is not here, give only --params or --size. To choose a GPU, use --gpu."
     if _HUB_NAME.fullmatch(text) and not _FILE.search(text):
         remedy = f"For the hub's model of that name, write hf://{text}."
     raise InputError(f"{text}: there is no such folder or file. {remedy}")
