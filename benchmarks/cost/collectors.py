@@ -26,10 +26,10 @@ from gpuradar.providers.aws import spot_glance
 from gpuradar.providers.aws.instance_types import instance_types
 from gpuradar.providers.azure import retail, sizes
 from gpuradar.providers.registry import PROVIDERS
+from tests.providers import test_ovhcloud
 from tests.support import aws_cloud
 from tests.support.network import NOW, context_for
 from tests.support.provider_suite import ProviderSuite
-from tests.unit.providers import test_ovhcloud
 
 # Measured once: a full collection, and importing the SDKs, which only a collection does.
 GCP_SECONDS = 1.9 + 1.5
@@ -132,7 +132,7 @@ def sample_seconds(name: str) -> Seconds:
 
     A look is at all its accelerators.
     """
-    module = vars(import_module(f"tests.unit.providers.test_{name}"))
+    module = vars(import_module(f"tests.providers.test_{name}"))
     (suite,) = (kind() for kind in ProviderSuite.__subclasses__() if module.get(kind.__name__) is kind)
     fields = {"secrets": suite.secrets or {}, **(suite.fields or {})}
     with Server(*suite.routes()) as sample:

@@ -10,9 +10,9 @@ from gpuradar.demo.server import Response, Server
 from gpuradar.providers.azure import collect
 from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.http import Limits
+from tests.providers.test_azure_prices import A100, row
 from tests.support import shared
 from tests.support.network import context_for
-from tests.unit.providers.test_azure_prices import A100, row
 
 SECRET = "a-made-up-secret"
 KEYS = {

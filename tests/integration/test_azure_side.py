@@ -15,9 +15,9 @@ from gpuradar.providers.errors import ProviderError
 from gpuradar.providers.http import Limits
 from tests.integration.test_azure_recorded import AUGUST_FIRST, recorded
 from tests.integration.test_azure_sdk import KEYS, SECRET, WRONG_SECRET, answer, override
+from tests.providers.test_azure_prices import A100
+from tests.providers.test_azure_terms import offer
 from tests.support.network import context_for
-from tests.unit.providers.test_azure_prices import A100
-from tests.unit.providers.test_azure_terms import offer
 
 GRAPH = "management.azure.com/providers/Microsoft.ResourceGraph/resources"
 

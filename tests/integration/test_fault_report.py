@@ -9,11 +9,11 @@ import pytest
 from gpuradar.demo.server import Response, Server
 from gpuradar.providers.registry import PROVIDERS
 from tests.integration import test_azure_sdk, test_nebius_account
+from tests.providers import test_hotaisle
 from tests.support import aws_cloud, gcp, nebius_cloud, sample_gcp, saved
 from tests.support.network import CLOSED_PORT, NOW
 from tests.support.provider_suite import KEY, ProviderSuite
 from tests.support.shared import shared_path
-from tests.unit.providers import test_hotaisle
 
 GUID = "7c9e6679-7425-40de-944b-e07fc1f90ae7"
 SMALL = [name for name in PROVIDERS if (Path(test_hotaisle.__file__).with_name(f"test_{name}.py")).exists()]
@@ -55,7 +55,7 @@ def assert_replays(folder, *private):
 
 
 def suite_of(name):
-    module = vars(import_module(f"tests.unit.providers.test_{name}"))
+    module = vars(import_module(f"tests.providers.test_{name}"))
     return next((kind() for kind in ProviderSuite.__subclasses__() if module.get(kind.__name__) is kind), None)
 
 

@@ -81,7 +81,7 @@ def fired(when, runs):
 
 
 class ProviderSuite:
-    """Subclass this as `TestYourCloud` and describe a sample cloud. tests/unit/providers/test_lambdalabs.py is short;
+    """Subclass this as `TestYourCloud` and describe a sample cloud. tests/providers/test_lambdalabs.py is short;
     test_suite_hyperscalers.py has paging, a sweep of regions and several feeds.
 
     Always give:

@@ -6,9 +6,9 @@ import pytest
 
 from gpuradar.demo.server import Response
 from gpuradar.providers.azure import collect, retail
+from tests.providers.test_azure_prices import A100, row
 from tests.support.network import CLOSED_PORT, NOW, context_for
 from tests.support.offers import gpu
-from tests.unit.providers.test_azure_prices import A100, row
 
 NEXT = "https://prices.azure.com:443/api/retail/prices?$skip=1"
 

@@ -9,10 +9,10 @@ from gpuradar.demo.server import Response, Server
 from gpuradar.offers.offer import Offer
 from gpuradar.providers import linode, runpod, verda, vultr
 from gpuradar.providers.errors import ProviderError
+from tests.providers.test_verda import SECRETS, TOKEN
+from tests.providers.test_verda import verda as verda_cloud
 from tests.support.network import context_for
 from tests.support.provider_suite import KEY
-from tests.unit.providers.test_verda import SECRETS, TOKEN
-from tests.unit.providers.test_verda import verda as verda_cloud
 
 H100 = "NVIDIA H100 PCIe"
 PODS = [

@@ -7,8 +7,8 @@ import pytest
 from gpuradar.demo.server import Response, Server
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.azure import retail, terms
+from tests.providers.test_azure_prices import A100, row
 from tests.support.network import context_for
-from tests.unit.providers.test_azure_prices import A100, row
 
 YEAR = 8760
 
