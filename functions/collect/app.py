@@ -17,7 +17,7 @@ def handler(event: Event, context: LambdaContext) -> flow.Items:
         outcome = collect(stack, provider, run, deadline(context), only_due=event["only_due"])
         (logger.warning if outcome.error else logger.info)("collected", extra=asdict(outcome))
     if not run.startswith("news-"):  # its alert must not wait
-        turn = capacity.advance(stack, provider, deadline(context), only_due=event["only_due"] or not event["collect"])
+        turn = capacity.advance(stack, provider, deadline(context), only_due=not event["collect"] or event["only_due"])
         for warning in (*turn.warnings, *backfill.advance(stack, provider, deadline(context))):
             logger.warning(warning)
     return flow.follow_up(stack, provider, run)

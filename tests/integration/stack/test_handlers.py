@@ -73,10 +73,11 @@ def call(stack, cloud, monkeypatch):
 
     monkeypatch.setattr(BaseClient, "_make_api_call", recorded)
 
-    def call(name, **changes):
+    def call(name, without=None, **changes):
         function = f"{name}Function"
         folder = FUNCTIONS[function]["Handler"].partition(".")[0]
         event = json.loads((ROOT / f"events/{folder}.json").read_text()) | changes
+        event.pop(without, None)
         needed.clear()
         result = import_module(f"functions.{folder}.app").handler(event, CONTEXT)
         assert [need for need in needed if not roles.allows(function, *need)] == []
@@ -236,7 +237,7 @@ def test_the_third_crash_leads_to_an_alert_and_a_dead_letter_is_measured(call, c
 
 
 def test_a_task_that_only_finishes_old_work_neither_collects_nor_counts_as_a_failure(call, stack, cloud):
-    assert call("CollectAws", collect=False) == call("RecordCrash", collect=False) == []
+    assert call("CollectAws", collect=False, without="only_due") == call("RecordCrash", collect=False) == []
     assert cloud.requests == []
     assert read_head(stack.deployment().table, "aws").failures == 0
 
