@@ -8,6 +8,7 @@ import pytest
 
 from gpuradar.demo.cloud import SLACK_WEBHOOK
 from gpuradar.demo.server import Response
+from tests.support.resellers import shade, shadeform
 
 RUN = ("run", "--provider", "aws,lambdalabs")
 
@@ -130,6 +131,11 @@ def test_status_check_tries_each_provider_and_names_a_refused_key(gpuradar, clou
     assert not checks["lambdalabs"]["ok"]
     assert "LAMBDA_API_KEY" in checks["lambdalabs"]["detail"]
     assert checks["runpod"] is None
+
+
+def test_status_check_counts_one_offer_in_the_singular(gpuradar, cloud):
+    cloud.routes.append(shadeform([shade("crusoe", "H100x8", 2400, gpu_type="H100", num_gpus=8)]))
+    assert "shadeform: check passed: 1 offer\n" in gpuradar("status", "--check").out
 
 
 def test_watch_keeps_to_the_intervals(gpuradar, cloud, monkeypatch):

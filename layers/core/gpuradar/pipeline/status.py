@@ -18,7 +18,7 @@ from gpuradar.providers.context import Context
 from gpuradar.providers.http import Http
 from gpuradar.providers.registry import PROVIDERS
 from gpuradar.state.heads import Head, read_heads
-from gpuradar.wording import span
+from gpuradar.wording import counted, span
 
 CHECK_SECONDS = 60
 
@@ -109,6 +109,6 @@ def _check(deployment: Connected, name: str, save: Path | None) -> Check:
     if verdict.offers and out_of_time:  # a whole sweep may take longer than anyone waits for a check
         return Check(True, f"{len(verdict.offers):,} offers in the first {CHECK_SECONDS} s", verdict.warnings)
     if not failures:
-        return Check(True, f"{len(verdict.offers):,} offers", verdict.warnings)
+        return Check(True, counted(len(verdict.offers), "offer"), verdict.warnings)
     scope, failure = failures[0]
     return Check(False, f"{scope}: {failure.reason}" if verdict.offers else failure.reason, verdict.warnings)
