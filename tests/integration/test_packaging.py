@@ -1,9 +1,11 @@
 """The package as users install it: in a fresh environment, away from the checkout."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +50,7 @@ def files_in(package):
 
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_copy_runs_the_demo_and_collects(source, project, tmp_path, cloud, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it could lead back to the checkout
     home = tmp_path / "home"
     call(sys.executable, "-m", "venv", "--without-pip", home, cwd=tmp_path)
     pins = ("--constraint", ROOT / "requirements/run.txt")
@@ -56,7 +59,9 @@ def test_an_installed_copy_runs_the_demo_and_collects(source, project, tmp_path,
     shutil.rmtree(project)
 
     gpuradar = home / "bin/gpuradar"
-    assert "A100 spot price drop" in call(gpuradar, "demo", "--store", "sample", cwd=home).stdout
+    demo = call(gpuradar, "demo", "--store", "sample", cwd=home).stdout
+    assert "A100 spot price drop" in demo
+    assert "uPlot" in Path(re.search(r"sample web page: +(.*)", demo)[1]).read_text(encoding="utf-8")
     call(gpuradar, "run", "--provider", "aws,azure", cwd=home)
     assert json.loads(call(gpuradar, "query", "--gpu", "A100", "--json", cwd=home).stdout)
 
