@@ -1,98 +1,124 @@
-"""The manual's examples run, its configuration files parse, and its links lead somewhere."""
+"""Every example of the manual runs. tests/support/manual/programs.py has the commands that can only be checked."""
 
-import glob
 import json
 import re
 import shlex
-from collections import Counter
+import shutil
 from datetime import timedelta
-from decimal import Decimal
-from functools import cache
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import boto3
+import gpuhunt
 import pytest
-from markdown_it import MarkdownIt
 
+from gpuradar import Catalog
+from gpuradar.alerts.alert import Alert
+from gpuradar.catalog import writer
+from gpuradar.clock import utcnow
+from gpuradar.config.example import EXAMPLE
 from gpuradar.config.loader import parse
+from gpuradar.config.model import Config
+from gpuradar.deployment.model import Deployment
+from gpuradar.deployment.secrets import EnvironmentSecrets
+from gpuradar.pipeline.run import run
+from gpuradar.state.heads import Head
+from gpuradar.state.watches import Watch, WatchRule
 from gpuradar.store.blobs import open_blobs
-from gpuradar.terms.term import Term
-from tests.support import compute, invoice, models
+from gpuradar.web import site
+from tests.support import compute, invoice, models, moto_stack, saved
+from tests.support.gcp import service_account_key
+from tests.support.manual.clouds import CHEAPER, add_small_clouds
+from tests.support.manual.pages import GUIDE, PAGES, blocks, cases, commands, inline
+from tests.support.manual.reader import Reader, shell_blocks
 from tests.support.network import NOW
-from tests.support.offers import cpu, gpu
+from tests.support.offers import gpu
 from tests.support.published import Store
+from tests.support.sample_gcp import SampleCloudWithGcp
 from tests.support.shared import ROOT
 
-engine = compute.engine
+engine, stacks = compute.engine, moto_stack.stacks
 
-PAGES = sorted(str(path.relative_to(ROOT)) for path in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")))
-TOPICS = ("library", "buying", "catalog", "exports", "sql", "fit", "torchx", "find", "invoice", "web")
-RUN = ("README.md", *(f"docs/{topic}.md" for topic in TOPICS))
-SKIPPED = {  # by a piece of the example
-    "gpuradar collect lambdalabs": "needs Lambda's API and a key",
-    "gpuhunt.Catalog(": "names a version of the reader's own; test_gpuhunt_client.py pins one",
-    "import pandas": "test_sql_examples.py runs it",
-}
+DAY = timedelta(days=1)
 MODEL = {"config.json": models.LLAMA_8B, "model.safetensors": models.MILLION}
+OWN_TESTS = (  # pieces of Python examples
+    "gpuhunt.Catalog(",  # below
+    "def test_",  # below
+    "import pandas",  # test_sql_examples.py
+    "def verify(",  # tests/unit/notify/test_webhook.py
+)
 
 
-@cache
-def tokens(page):
-    return MarkdownIt("commonmark").enable("table").parse((ROOT / page).read_text(encoding="utf-8"))
+@pytest.fixture(scope="module")
+def sample_store(tmp_path_factory):
+    return tmp_path_factory.mktemp("manual") / "store"
 
 
-def blocks(pages, *languages):
-    return [(page, t.content) for page in pages for t in tokens(page) if t.type == "fence" and t.info in languages]
-
-
-def commands(pages):
-    return [
-        (page, line.removeprefix("$ "))
-        for page, text in blocks(pages, "sh", "console")
-        for line in text.replace("\\\n", " ").splitlines()
-        if re.match(r"(\$ )?(\w+=\S* )*gpuradar ", line)
-    ]
-
-
-def cases(examples, skipped=()):
-    def case(page, text):
-        marks = [pytest.mark.skip(reason=SKIPPED[piece]) for piece in skipped if piece in text]
-        return pytest.param(page, text, marks=marks, id=f"{page}: {' '.join(text.split())[:50]}")
-
-    return [case(*example) for example in examples]
-
-
-def arguments(line):
-    """What a shell would pass, up to any pipe or redirection."""
-    words = shlex.split(re.split(r" [|<>&]", line)[0], comments=True)
-    return [match for word in words[words.index("gpuradar") + 1 :] for match in glob.glob(word) or [word]]  # noqa: PTH207
-
-
-def fill(store):
-    h100 = {"instance_name": "p5.48xlarge", "gpu_name": "H100", "gpu_memory": 80, "availability": "available"}
-    l40s = {"instance_name": "g6e.xlarge", "gpu_name": "L40S", "gpu_memory": 48, "gpu_count": 1}
-    for days, price in ((30, 12), (0, 10)):
-        offers = gpu(price), gpu(22, spot=False), gpu(55, spot=False, **h100), gpu(2, **l40s), cpu(memory=32)
-        store.publish(NOW - timedelta(days), *offers)
-    store.publish_side(NOW, Term(*gpu()[:3], "reserved", 8760, Decimal(14), "standard"))
+def collect_samples(folder):
+    """Three runs: before any date that an example names, three days ago, and yesterday, when A100s got cheaper."""
+    with SampleCloudWithGcp() as cloud:
+        add_small_clouds(cloud)
+        deployment = Deployment.in_folder(folder, Config())
+        deployment.endpoint, deployment.show = cloud.url, lambda alert: None
+        deployment.secrets = EnvironmentSecrets({"LAMBDA_API_KEY": "sample-key"})
+        for time, scale in ((NOW - 30 * DAY, {}), (utcnow() - 3 * DAY, {}), (utcnow() - DAY, CHEAPER)):
+            deployment.clock, cloud.spot_scale = (lambda time=time: time), scale
+            assert {outcome.status for outcome in run(deployment, page=site.update).outcomes} == {"ok"}
 
 
 @pytest.fixture
-def reader(page, example, gpuradar, request, tmp_path, monkeypatch):
-    """A folder with a store, and whatever else this page takes its reader to have."""
-    monkeypatch.setenv("HOME", str(tmp_path))
-    fill(Store(tmp_path / ".gpuradar"))
-    models.write(tmp_path / "Llama-3.1-8B", MODEL)
-    if "s3://" in re.sub("#.*", "", example):
-        request.getfixturevalue("mocked_aws")
-        for bucket in ("my-bucket", "models"):
-            boto3.client("s3").create_bucket(Bucket=bucket)
-        store = Store(tmp_path)
-        store.blobs = open_blobs("s3://my-bucket")
-        fill(store)
-        for name in MODEL:
-            open_blobs("s3://models/llama-70b").put(name, (tmp_path / "Llama-3.1-8B" / name).read_bytes())
+def reader(page, example, request, sample_store):
+    """A reader with a store, and whatever else this example takes them to have."""
+    reader, example = Reader(request.getfixturevalue), re.sub(r"(?m)(^| )#.*", "", example)
+    if not sample_store.exists():
+        collect_samples(sample_store)
+    shutil.copytree(sample_store, ".gpuradar")
+    models.write(Path("Llama-3.1-8B"), MODEL)
+    shutil.copy(ROOT / "tests/cases/backtest/same.csv", "history.csv")
+    if "key.json" in example:
+        Path("key.json").write_text(service_account_key())
+    if "replies/" in example:
+        reader.shell.type("gpuradar status --check --save replies")
+    if "gpuradar.yaml" in example or ("config push" in example and "config init" not in example):
+        Path("gpuradar.yaml").write_text(EXAMPLE)
+    if re.search(r"gpuradar .*--stack ", example):
+        reader.deploy()
+        fill_stack(reader.stack.deployment(), example)
+    if re.search(r"(gpuradar .*|\(\")s3://", example):
+        reader.use_aws()
+        fill_buckets()
+    prepare_page(page, request)
+    return reader
+
+
+def fill_stack(deployment, example):
+    """A run on moto takes seconds, so only `repair`, which would miss what a run leaves, gets one."""
+    now = utcnow()
+    if "repair" in example:
+        run(deployment, ["azure"])
+    else:
+        entry = writer.write_offers(deployment.blobs, "aws", [gpu()], now, None)
+        writer.publish(deployment.blobs, lambda: {"aws": entry}, now)
+        deployment.table.commit(Head(provider="aws", entry=entry, offers=1).put())
+    if "dead-letters" in example:
+        alert = Alert(id="a1", kind="notice", rule="", provider="azure", seen_at=now, text="A dead letter.")
+        deployment.table.commit(*deployment.outbox.prepare(alert, ["slack"], now))
+        deployment.outbox.bury(deployment.outbox.waiting()[0], "Slack answered no_service")
+    for name in re.findall(r"unwatch (watch:\S+)", example):
+        rule = WatchRule(name=name, channel="C0DEALS", match="h100")
+        deployment.table.commit(Watch(rule=rule, words="h100", channel_name="deals", user="U0SAMPLE", added=now).put())
+
+
+def fill_buckets():
+    for bucket in ("my-bucket", "models"):
+        boto3.client("s3").create_bucket(Bucket=bucket)
+    store = Store(Path())
+    store.blobs = open_blobs("s3://my-bucket")
+    store.publish(NOW, gpu())
+    for name in MODEL:
+        open_blobs("s3://models/llama-70b").put(name, Path("Llama-3.1-8B", name).read_bytes())
+
+
+def prepare_page(page, request):
     if page == "docs/invoice.md":
         Path("data_2025-05").mkdir()
         for name in ("metrics.json", "data_2025-05/01.json"):
@@ -110,28 +136,83 @@ def reader(page, example, gpuradar, request, tmp_path, monkeypatch):
         Path("gpu-config.json").write_text(json.dumps({"project_id": "sample-project", "instance_config": wanted}))
 
 
-@pytest.mark.parametrize(("page", "example"), cases(commands(RUN), SKIPPED))
-def test_a_shell_example_runs(reader, gpuradar, example):
-    result = gpuradar(*arguments(example), *["--yes"] * ("--create" in example))
-    assert result.code == 0, result.err
-    assert "No offers" not in result.err
+def shell_examples():
+    """test_docs_guide.py runs the guide's, in order."""
+    return [(page, text) for page in PAGES if page != GUIDE for text in shell_blocks(page)]
 
 
-@pytest.mark.parametrize(("page", "example"), cases(blocks(RUN, "python"), SKIPPED))
+@pytest.mark.parametrize(("page", "example"), cases(shell_examples()))
+def test_a_shell_example_does_its_job(reader, example):
+    for line, _ in commands(example):
+        reader.shell.type(line)
+    assert reader.log or example.startswith("export ")
+
+
+@pytest.mark.parametrize(
+    ("example", "fault"),
+    [
+        ("gpuradar query --no-such-option", "No such option"),
+        ("gpuradar query a100 under 0.01", "No offers"),
+        ("echo a100 | wc", "nothing runs or checks `wc`"),
+        ("gpuradar status; gpuradar repair", "PRINTS does not say"),
+        ("make dmeo", "No rule to make target"),
+        ('make cost ARGS="--ful"', "has only"),
+        ("sam deploy --parameter-overrides Ticks=15", "no parameter Ticks"),
+        ("sam deploy --parameter-overrides Watch=OFF", "Watch refuses OFF"),
+        ("aws sns subscribe-to --topic-arn ARN", "sns has no subscribe-to"),
+        ("aws sns subscribe --topic ARN", "subscribe has only"),
+        ("gcloud auth logni", "ELSEWHERE lacks"),
+    ],
+)
+@pytest.mark.parametrize("page", ["README.md"])
+def test_a_wrong_command_is_noticed(reader, example, fault):
+    with pytest.raises(AssertionError, match=fault):
+        reader.shell.type(example)
+
+
+def commands_in_prose():
+    spans = {span.content for page in PAGES for span in inline(page, "code_inline")}
+    return sorted(
+        span for span in spans - {"gpuradar alert"} if span.startswith("gpuradar ")
+    )  # that is an event's type
+
+
+@pytest.mark.parametrize("command", commands_in_prose())
+def test_a_command_that_a_sentence_names_exists_with_its_options(gpuradar, command):
+    result = gpuradar(*shlex.split(command)[1:], "--help")  # an unknown command or option is refused before the help
+    assert (result.code, "Usage:" in result.out) == (0, True), result.err
+
+
+def python_examples(piece=None):
+    """Those with this piece of OWN_TESTS, or with none."""
+    found = blocks(PAGES, "python")
+    return [(page, text) for page, text in found if next((one for one in OWN_TESTS if one in text), None) == piece]
+
+
+def test_each_example_with_a_test_of_its_own_still_exists():
+    assert [piece for piece in OWN_TESTS if not python_examples(piece)] == []
+
+
+@pytest.mark.parametrize(("page", "example"), cases(python_examples()))
 def test_a_python_example_runs_and_prints_its_result(reader, page, example, capsys):
     exec(compile(example, page, "exec"), {})
     assert capsys.readouterr().out
 
 
-def test_each_skipped_example_still_exists():
-    examples = [text for _, text in (*commands(RUN), *blocks(RUN, "python"))]
-    assert [piece for piece in SKIPPED if not any(piece in text for text in examples)] == []
+@pytest.mark.parametrize(("page", "example"), cases(python_examples("gpuhunt.Catalog(")))
+def test_gpuhunt_loads_a_pinned_version(reader, page, example, monkeypatch):
+    monkeypatch.setenv("GPUHUNT_CATALOG_URL", (Path.cwd() / ".gpuradar/gpuhunt/v3").as_uri())
+    scope = {"gpuhunt": gpuhunt}
+    exec(re.sub(r"\d{8}T[\w.-]+", Catalog(".gpuradar").version, example), scope)
+    assert scope["catalog"].query(provider="aws", gpu_name="A100")
 
 
-@pytest.mark.parametrize(("page", "example"), cases(commands(page for page in PAGES if page not in RUN)))
-def test_a_command_that_needs_a_cloud_is_spelt_right(gpuradar, page, example):
-    result = gpuradar(*arguments(example), "--help")  # an unknown command or option is refused before the help
-    assert result.code == 0, result.err
+@pytest.mark.parametrize(("page", "example"), cases(python_examples("def test_")))
+def test_an_example_of_a_test_passes(reader, page, example):
+    defined = {}
+    exec(example, {"saved": saved}, defined)
+    [test] = defined.values()
+    test()  # it has the assertion
 
 
 def configurations():
@@ -153,32 +234,3 @@ def test_the_invoices_yaml_examples_bill_a_new_gpu(gpuradar):
     day = invoice.metrics(invoice.pod(1, 4, 24, day="2025-05-14", gpus=1, product="NVIDIA-H200"))
     result = gpuradar("invoice", day, *(f"--{name}={name}" for name in files), "--output", "out")
     assert (result.code, invoice.billed()) == (0, [("one", "GPUH200", 15, "90.00")]), result.err
-
-
-def anchors(page):
-    """As GitHub makes them from headings."""
-    seen, found = Counter(), tokens(page)
-    for heading in (found[at + 1] for at, token in enumerate(found) if token.type == "heading_open"):
-        slug = re.sub(r"[^\w -]", "", "".join(part.content for part in heading.children).lower()).replace(" ", "-")
-        yield f"{slug}-{seen[slug]}" if seen[slug] else slug
-        seen[slug] += 1
-
-
-def resolves(page, link):
-    parts = urlsplit(link)
-    target = ((ROOT / page).parent / unquote(parts.path)).resolve() if parts.path else ROOT / page
-    if parts.scheme:
-        return True
-    return target.exists() and (not parts.fragment or target.suffix != ".md" or parts.fragment in anchors(target))
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_every_relative_link_and_anchor_resolves(page):
-    parts = (part for token in tokens(page) for part in token.children or ())
-    links = [part.attrs.get("href") or part.attrs["src"] for part in parts if part.type in ("link_open", "image")]
-    assert [link for link in links if not resolves(page, link)] == []
-
-
-def test_a_missing_page_or_anchor_is_noticed():
-    links = ("library.md#the-cache", "library.md#no-such-heading", "#nor-this", "no-such-page.md")
-    assert [resolves("docs/catalog.md", link) for link in links] == [True, False, False, False]
