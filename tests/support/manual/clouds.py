@@ -33,7 +33,7 @@ def _suites():
 
 
 def _suite(name):
-    module = vars(import_module(f"tests.unit.providers.test_{name}"))
+    module = vars(import_module(f"tests.providers.test_{name}"))
     return next(kind() for kind in ProviderSuite.__subclasses__() if module.get(kind.__name__) is kind)
 
 

@@ -32,7 +32,7 @@ SAM_RUN_BY = {
     ("deploy", "--parameter-overrides"): f"{E2E}::test_an_update_keeps_all_data",
 }
 SCRIPTS_RUN_BY = {  # as typed, they would write over the bundled tables
-    "scripts/aws_types.py": "tests/unit/providers/test_aws_specs.py::test_the_script_keeps_retired_types",
+    "scripts/aws_types.py": "tests/providers/test_aws_specs.py::test_the_script_keeps_retired_types",
     "scripts/azure_sizes.py": "tests/integration/test_azure_recorded.py::test_the_script_adds_cpu_sizes",
 }
 # The AWS CLI's own commands and options, which botocore's models lack.
