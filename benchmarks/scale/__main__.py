@@ -173,6 +173,8 @@ class Bench:
     def stack(self, store, config, fresh=False):
         if fresh:
             shutil.rmtree(self.folder / store, ignore_errors=True)
+        # The prices are made up, so the check on units does its work and holds none back.
+        config = config | {"providers": {name: {"trusted_prices": ["*"]} for name in CLOUDS}}
         stack = Deployment.in_folder(self.folder / store, Config.model_validate(config))
         stack.blobs.put(STORED, json.dumps(config).encode())
         return replace(stack, endpoint=self.server.url)
