@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from decimal import Decimal
 from itertools import permutations
 from random import Random
@@ -10,7 +11,9 @@ from urllib.parse import urlencode
 import pytest
 
 from gpuradar import wording
+from gpuradar.catalog.cost.text import wins
 from gpuradar.catalog.reader import Catalog
+from gpuradar.cli.cost import TABLE_ROWS
 from gpuradar.errors import InputError
 from gpuradar.inputs import jobs
 from gpuradar.notify.links import launch_url
@@ -18,6 +21,7 @@ from gpuradar.offers import words
 from gpuradar.offers.accelerators import models, read_table
 from gpuradar.offers.filters import Filter
 from gpuradar.providers.registry import PROVIDERS
+from gpuradar.terms import ranking
 from gpuradar.web import site
 from tests.support import browser as browsers
 from tests.support import web_catalog
@@ -44,6 +48,8 @@ JOBS = [
     *(("64 x h100 for 3 weeks 8h/day japan", "", ""), ("16 gpus p4d.24xlarge", "1y", ""), ("a10", "1d", "")),
     *(("8xH100", length, "") for length in ("", "6m", "3", "soon", "0h", "999y", "1,000h")),
     *((said, "1d", "") for said in ("0xH100", "8 nodes h100", "8 p4d.24xlarge", "8xH100:4", "H100:2+", "8xZ9")),
+    *((f"8 gpus {way}", "5d", "") for way in ("reserved", "Savings Plans, committed", "flex-start", "capacity block")),
+    *((f"8xA100 {way}", "1y", "8") for way in ("purchase:spot", "--purchase on-demand", "purchase=lease")),
     *(("h100", "1d", daily) for daily in ("0", "25", "x")),
 ]
 
@@ -129,40 +135,44 @@ def test_the_export_is_the_commands_csv(page, store, capsys, view, arguments):
     page.goto(f"{page.home}#{urlencode(view, doseq=True)}")
     with page.expect_download() as download:
         page.get_by_role("button", name="Export CSV").click()
-    exported = download.value.path().read_text()
-    assert (
-        exported.splitlines()
-        == invoke(["query", *arguments.split(), "--csv", "--store", store], capsys).out.splitlines()
-    )
+    exported = download.value.path().read_bytes().decode()
+    printed = invoke(["query", *arguments.split(), "--csv", "--store", store], capsys).out
+    assert exported.splitlines(keepends=True) == printed.splitlines(keepends=True)
     cells = [cell for row in csv.reader(io.StringIO(exported)) for cell in row]
     assert len(cells) > 100
-    assert not any(cell.startswith(("=", "@")) for cell in cells)
+    assert not any(cell.startswith(("=", "@", "+")) for cell in cells)
 
 
 @pytest.mark.filterwarnings("ignore:the limit on interruptions")
-def test_a_job_has_the_same_options_totals_and_break_even(page, catalog):
-    script = """(cases) => cases.map((typed) => attempt(() => optionsFor(readJob(...typed)).map((o) => [
-        o.offer.key, o.term.purchase, o.machines, o.total, o.upfront, money(o.hourly), breakEven(o)?.toFixed(4) ?? null,
-    ]))).map((options) => (options.error ? null : options))"""
+def test_a_job_has_the_same_options_totals_and_table(page, catalog):
+    script = """(cases) => JSON.stringify(cases.map((typed) => {
+        const found = attempt(() => optionsFor(readJob(...typed)));
+        return found.error ? null : {
+            options: found.map((o) => [o.offer.key, o.term.purchase, o.machines, o.total, o.upfront, money(o.hourly)]),
+            table: shortlist(found, FIRST_OPTIONS).map((o) => [o.offer.key, o.total, winsAbove(o).join(), o.others ?? 0]),
+        };
+    }))"""
 
-    def options(said, length, daily):
+    def answer(said, length, daily):
+        said, ways = jobs.purchases(said)
         try:
-            asked = jobs.request(said, length=length or None, hours_per_day=daily or None)
-            found = catalog.cost(asked.words, asked.length, hours_per_day=asked.hours_per_day, ranges=False).options
+            found = catalog.cost(said, length or None, hours_per_day=daily or None, purchase=ways, ranges=False).options
         except InputError:
             return None
-        return [
-            [
-                *(o.offer.key, o.purchase, o.machines, float(o.total), float(o.upfront), wording.money(o.hourly)),
-                o.break_even and f"{o.break_even:.4f}",
-            ]
-            for o in found
-        ]
+        shown = ranking.shortlist(found, TABLE_ROWS)
+        hidden = ranking.other_places(found, shown)
+        return {
+            "options": [
+                [o.offer.key, o.purchase, o.machines, float(o.total), float(o.upfront), wording.money(o.hourly)]
+                for o in found
+            ],
+            "table": [[o.offer.key, float(o.total), wins(o), hidden.pop(ranking.kind(o), 0)] for o in shown],
+        }
 
-    answers = page.evaluate(script, [list(job) for job in JOBS])
+    answers = json.loads(page.evaluate(script, [list(job) for job in JOBS]))
     for job, found in zip(JOBS, answers, strict=True):
-        assert found == options(*job), job
-    assert len({option[1] for found in answers for option in found or ()}) == 7  # every way to buy
+        assert found == answer(*job), job
+    assert len({option[1] for found in filter(None, answers) for option in found["options"]}) == 7  # every way to buy
 
 
 def test_money_and_shares_are_rounded_alike(page):

@@ -5,8 +5,11 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
+from gpuradar.catalog import writer
 from gpuradar.errors import GpuradarError
-from gpuradar.notify.links import page_url
+from gpuradar.notify.links import launch_url, page_url
+from gpuradar.offers.places import possible_regions
+from gpuradar.providers.registry import PROVIDERS
 from gpuradar.web import site
 from tests.support import browser as browsers
 from tests.support.offers import cpu, gpu
@@ -208,6 +211,23 @@ def test_failing_clouds_and_regions_show_their_own_age(radar, script, visit):
     expect(page.locator("#clouds .tag")).to_have_text(["Partial", "No data", "Failing"])
     assert column(page, "age") == ["just now", "5 h ago", "5 h ago"]
     expect(page.locator("#cards")).to_contain_text("$3.00 stale")
+
+
+def test_each_cloud_has_its_name_colour_place_and_launch_link(radar, visit, tmp_path):
+    offers = [gpu(provider=name, region=possible_regions(name)[0]) for name in PROVIDERS]
+    now, blobs = radar.clock(), radar.blobs
+    entries = {offer.provider: writer.write_offers(blobs, offer.provider, [offer], now) for offer in offers}
+    writer.publish(blobs, lambda: entries, now)
+    blobs.put(site.PAGE, site.report(blobs, private=True).html)
+    page = visit()
+    expect(page.locator(".banner")).to_contain_text("The terms of Vast and Prime Intellect restrict")
+    assert sorted(column(page, "cloud")) == sorted(provider.title for provider in PROVIDERS.values())
+    found = page.evaluate("offers.map((o) => [o.key, o.country, launchUrl(o), parseWords(o.cloud.title).provider])")
+    assert sorted(found) == sorted([o.key, o.country, launch_url(o), [o.provider]] for o in offers)
+    assert all(map(all, found))
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        assert len(set(page.evaluate("themed('--lines')").split())) >= len(PROVIDERS)
 
 
 def test_a_catalog_with_no_gpu_says_so(radar, script, visit):

@@ -85,6 +85,21 @@ def test_a_search_is_shown_back_or_says_why_it_is_not_understood(visit):
         assert len(column(page, "model")) == found
 
 
+def test_a_search_takes_the_pages_own_labels_and_says_what_it_leaves_out(visit):
+    page = visit()
+    for typed, note in (
+        ("h100 us-*", "us-* leaves out Azure. The place us covers every cloud."),
+        ("a100 eu-*", "eu-* takes in United Kingdom, outside the EU."),
+        ("a6000 us", "The place leaves out 1 offer of unknown place (Shadeform unknown)."),
+        ("p4d.* interruptions under 10%", "leaves out 2 spot offers of unknown band (AWS)."),
+    ):
+        page.get_by_label("Search").fill(typed)
+        expect(page.locator("#unseen")).to_contain_text(note)
+    page.get_by_label("Search").fill("1 × MI300X 192 GB on Hot Aisle")
+    assert column(page, "instance") == ["vm-1"]
+    expect(page.locator("#unseen")).to_be_empty()
+
+
 @pytest.mark.parametrize(
     ("days", "change"), [(7, "+9.1% from $0.75"), (30, "−27% from $1.125"), (90, "−27% from $1.125")]
 )
@@ -133,6 +148,22 @@ def test_an_unread_cloud_never_wins_and_its_line_ends(visit):
     expect(page.locator("#chart-standing")).to_contain_text("The cheapest now is $1.102")
 
 
+def test_an_unread_region_sets_no_price_of_today(visit):
+    page = visit(chart="RTX4000Ada 20 GB", models="all")
+    assert rows(page.get_by_role("article", name="RTX4000Ada")) == [["Linode", "$0.62", "–"]]
+    assert page.evaluate("chart.drawn.data[1].slice(-7)") == [0.52, *[None] * 5, 0.62]
+    expect(page.locator("#chart-standing")).to_contain_text("The cheapest now is $0.62")
+
+
+def test_a_resold_offer_is_marked_wherever_its_price_is(visit):
+    page = visit(offer="shadeform|A6000|unknown||on-demand|resold:+voltage", models="all", job="a6000 for 1d")
+    assert rows(page.get_by_role("article", name="A6000")) == [["Shadeform", "$0.49 resold", "–"]]
+    expect(page.locator("#facts")).to_contain_text("in desmoines-usa-1, resold from crusoe")
+    expect(page.locator("#facts")).to_contain_text("Run by+voltage")
+    for table in ("#table", "#options"):
+        assert column(page, "instance", table) == ["A6000 resold from crusoe", "A6000 resold from +voltage"]
+
+
 def test_a_failure_is_told_by_its_kind_wherever_it_matters(visit, store):
     page = visit(q="lambda")
     expect(page.locator("#clouds li", has_text="Verda")).to_contain_text("failed: its API was not found.")
@@ -142,7 +173,7 @@ def test_a_failure_is_told_by_its_kind_wherever_it_matters(visit, store):
     assert "heron" not in (store / site.PAGE).read_text() + (store / "catalog/status.json").read_text()
     page.evaluate("() => { const later = Date.now() + 3.1 * 86400e3; Date.now = () => later; showHealth(); }")
     expect(page.locator(".banner")).to_contain_text(
-        ["This page is 3 days old", "date: Lambda (no data), Verda (failing)."]
+        ["This page is 3 days old", "date: Lambda (no data), Linode (stale), Verda (failing)."]
     )
 
 
@@ -189,6 +220,10 @@ def test_a_job_is_priced_as_it_is_typed(visit):
     assert column(page, "total", "#options") == ["$91,244.16", "$243,878.40", "$384,697.89", "$438,000.00"]
     assert column(page, "wins", "#options") == ["", "63% of 1y", "", "38% of 3y"]
     assert column(page, "machines", "#options")[0] == "2 of 8 × A100 40 GB SXM 4 spare"
+    page.get_by_label("GPUs in all").fill("12xA100 reserved us-east-1")
+    expect(page.locator("#job-asked")).to_contain_text("reserved")
+    assert column(page, "total", "#options") == ["$243,878.40", "$438,000.00"]
+    page.get_by_label("GPUs in all").fill("12xA100 us-east-1")
     page.get_by_label("Way to buy").select_option("on-demand")
     page.get_by_label("Hours per day").fill("12")
     assert column(page, "total", "#options") == ["$192,348.94"]

@@ -14,7 +14,7 @@ from gpuradar.offers.places import possible_regions
 from gpuradar.providers.errors import StatusError
 from gpuradar.providers.side import SideReading
 from gpuradar.terms.term import Term
-from tests.support.pipeline import Clock, Script, deployment
+from tests.support.pipeline import Clock, Script, deployment, listing
 from tests.support.web import tick
 
 AWS_REGIONS = ("us-east-1", "us-west-2", "eu-west-2", "ap-southeast-2")
@@ -71,6 +71,13 @@ SCALEWAY = [
     offer("scaleway", "H100-1-80G", "pl-waw", "2.9", "H100 PCIe", 1, availability="unavailable"),
 ]
 UNREAD = [offer("verda", "1A100.22V", "FIN-01", "0.89", "A100 80GB SXM", 1, availability="available")]
+RESELLER = [
+    offer("shadeform", "A6000", "desmoines-usa-1", "0.49", "A6000", 1, variant="resold:crusoe"),
+    offer("shadeform", "A6000", "unknown", "0.57", "A6000", 1, variant="resold:+voltage"),
+]
+HOT_AISLE = [offer("hotaisle", "vm-1", "us-michigan-1", "1.99", "MI300X", 1, availability="available")]
+# Paris is the cheaper, and fails from 6 days ago.
+LINODE = [offer("linode", "g2", *place, "RTX4000Ada", 1) for place in (("us-ord", "0.62"), ("fr-par", "0.52"))]
 
 
 def _term(provider, name, region, purchase, hours, hourly, plan="", **fields):
@@ -109,20 +116,23 @@ SIDES = {
 @cache
 def _build(folder):
     now = utcnow()
-    secrets = {"LAMBDA_API_KEY": "key", "GCP_CREDENTIALS_JSON": "{}"}
+    secrets = {"LAMBDA_API_KEY": "key", "GCP_CREDENTIALS_JSON": "{}", "HOTAISLE_API_KEY": "key"}
     radar = deployment(folder, secrets=secrets, clock=Clock(now))
     with pytest.MonkeyPatch.context() as monkeypatch:
         script = Script(monkeypatch)
         script.sides = {key: lambda _, rows=rows: SideReading(rows) for key, rows in SIDES.items()}
         for ago, london, oregon in PAST:
             radar.clock.now = now - timedelta(days=ago)
-            tick(radar, script, aws=list(aws(london, oregon)), **({"verda": UNREAD} if ago in (40, 6) else {}))
+            others = {"verda": UNREAD, "linode": LINODE} if ago in (40, 6) else {}
+            tick(radar, script, aws=list(aws(london, oregon)), **others)
         radar.clock.now = now
         failing = {
             "verda": StatusError("api.verda.com/heron answered HTTP 404", 404),
             "lambdalabs": StatusError("heron answered HTTP 401: the credentials were refused", 401),
+            "linode": listing(LINODE[0], failed=["fr-par"]),
         }
-        tick(radar, script, aws=list(aws()), azure=list(azure()), gcp=GCP, scaleway=SCALEWAY, **failing)
+        small = {"gcp": GCP, "scaleway": SCALEWAY, "shadeform": RESELLER, "hotaisle": HOT_AISLE}
+        tick(radar, script, aws=list(aws()), azure=list(azure()), **small, **failing)
     return folder
 
 

@@ -16,7 +16,7 @@ from gpuradar.store.blobs import BlobReader
 from gpuradar.store.folder import FolderBlobs
 from gpuradar.store.sqlite import SqliteTable
 from gpuradar.web import site
-from gpuradar.web.page import MARK
+from gpuradar.web.page import MARK, private_clouds, restriction
 from gpuradar.wording import counted
 
 
@@ -25,7 +25,7 @@ def report(
         "report"
     ),
     include_vast: Annotated[
-        bool, typer.Option("--include-vast", help="Add Vast's offers, which its terms do not let you pass on.")
+        bool, typer.Option("--include-vast", help=f"Add the offers of {private_clouds()}, not to be passed on.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an index.html that is not a gpuradar page.")] = False,
     store: StoreOption = None,
@@ -40,11 +40,11 @@ def report(
         raise InputError(f"{path} exists and is not a gpuradar page: choose another --output, or add --force")
     blobs, outbox = _open(store, stack)
     if include_vast and path.resolve() == Path(blobs.location, site.PAGE).expanduser().resolve():
-        raise InputError(f"{path} is the store's served page, which cannot hold Vast's offers: choose another --output")
+        raise InputError(f"{path} is the store's served page, which holds no private offers: choose another --output")
     made = site.report(blobs, outbox, private=include_vast)
     save(path, made.html)
     if include_vast:
-        warn("Vast's terms restrict passing its data on: do not share or serve this page")
+        warn(restriction())
     if as_json:
         print_json({"path": str(path), "version": made.version, "offers": made.offers})
     else:

@@ -10,6 +10,7 @@ from importlib.resources import files
 from string import Template
 
 from gpuradar.clock import stamp
+from gpuradar.providers.registry import PROVIDERS
 from gpuradar.web import drops
 from gpuradar.web.clouds import cloud
 from gpuradar.web.offer_rows import machines_of, model_of
@@ -21,8 +22,8 @@ MARK = b'<meta name="generator" content="gpuradar">'
 # They share one scope, and each uses only those before it while it loads.
 SCRIPTS = {
     "base": ("tables", "fraction", "wording", "catalog", "state", "dom"),
-    "words": ("names", "places", "phrases", "hints", "words", "filters", "understood", "job"),
-    "figures": ("side", "trails", "pricing", "csv", "launch"),
+    "words": ("names", "places", "phrases", "hints", "words", "filters", "understood", "unseen", "job"),
+    "figures": ("side", "trails", "pricing", "ranking", "csv", "launch"),
     "sections": ("plot", "chart", "cheapest", "search", "offers", "offer", "cost", "drops", "health", "main"),
 }
 
@@ -33,7 +34,7 @@ def render(summary: Summary, present: Present, *, sample: bool) -> bytes:
         "version": present.manifest["version"],
         "time": stamp(present.time),
         "sample": sample,
-        "private": present.private,
+        "private": present.private and restriction(),
         "clouds": [cloud(name, summary, present) for name in providers],
         "models": _models(summary),
         "history": {
@@ -46,6 +47,15 @@ def render(summary: Summary, present: Present, *, sample: bool) -> bytes:
         "drops": drops.listed(summary["drops"], providers) if summary["drops"] else None,
     }
     return Template(_asset("page.html")).substitute(_fixed(), data=_embedded(data)).encode()
+
+
+def private_clouds() -> str:
+    return " and ".join(provider.title for provider in PROVIDERS.values() if provider.private)
+
+
+def restriction() -> str:
+    """The warning on a page that holds the private providers."""
+    return f"The terms of {private_clouds()} restrict passing their data on: do not share or serve this page."
 
 
 def _models(summary: Summary) -> list[str]:

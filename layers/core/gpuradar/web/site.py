@@ -15,7 +15,7 @@ from gpuradar.store import documents
 from gpuradar.store.blobs import BlobReader
 from gpuradar.store.errors import ConflictError
 from gpuradar.web import summary
-from gpuradar.web.page import render
+from gpuradar.web.page import private_clouds, render
 from gpuradar.web.summary import Present, Summary
 
 PAGE = "site/index.html"
@@ -65,7 +65,8 @@ def report(blobs: BlobReader, outbox: Outbox | None = None, *, private: bool = F
     """A page for the user to keep. `private` adds the private providers, which no stored summary holds."""
     is_served = blobs.location.startswith(("https://", "http://"))
     if private and is_served:
-        raise InputError(f"{blobs.location} does not serve Vast's offers: use the folder, s3://bucket or --stack NAME")
+        advice = "use the folder, s3://bucket or --stack NAME"
+        raise InputError(f"{blobs.location} does not serve the offers of {private_clouds()}: {advice}")
     old = None if is_served or private else summary.unpack(blobs.get(summary.KEY))
     present = Present.read(blobs, private=private)
     new, html, _ = _made(

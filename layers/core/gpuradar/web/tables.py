@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Set
 from types import ModuleType
 from typing import Any
 
 from gpuradar.catalog import rows
+from gpuradar.catalog.cost import gaps
 from gpuradar.catalog.cost.estimate import PURCHASES
 from gpuradar.inputs import jobs, values
 from gpuradar.notify import links
@@ -26,9 +28,10 @@ _SHARED: dict[ModuleType, str] = {
     "_PRO_EDITION _GEFORCE_NUMBER _LOWEST _HIGHEST _MIG_SHARES",
     places: "EU _spellings",
     interruption_limit: "ANY_BAND _BAND _LOWEST",
-    jobs: "MOST_GPUS _CLAUSES _LEADING _TRAILING",
+    jobs: "MOST_GPUS _CLAUSES _PURCHASE _LEADING _TRAILING",
     values: "_DURATION_PART _LONG_SECONDS",
     job: "CALENDAR CALENDAR_MACHINES",
+    gaps: "CAPPED CAPPED_FROM MARKETPLACES",
     option: "UNITS",
     term: "MONTH_HOURS",
     sustained: "PLAN _RATES",
@@ -47,12 +50,21 @@ def tables() -> dict[str, Any]:
         "model_keys": {key: card.name for key, card in names._keys().items()},
         "labels": {label: card.name for label, card in names._labels().items()},
         "countries": {code: [c.name, c.continent, c.in_eu] for code, c in places.countries().items()},
-        "regions": {region for _, region in places.regions()},
+        "regions": _regions(),
         "fabrics": {word: hardware.fabrics_called({word}) for word in CHOICES["fabric"]},
         "purchases": PURCHASES,
         "columns": (*rows.COLUMNS, "checked_at", *FACTS, "interruption", "interruption_as_of"),
     }
     return shared | {name: _plain(value) for name, value in own.items()}
+
+
+def _regions() -> dict[str, set[str]]:
+    """Each region's countries. An outpost abroad has none, since a pattern that takes it in does not mean them."""
+    table, found = places.regions(), dict[str, set[str]]()
+    for (provider, region), country in table.items():
+        is_outpost = (provider, region.rsplit("-", 2)[0]) in table
+        found.setdefault(region, set()).update(() if is_outpost else [country])
+    return found
 
 
 def _plain(value: Any) -> Any:
@@ -63,6 +75,6 @@ def _plain(value: Any) -> Any:
         return {"pattern": value.pattern.replace("(?P<", "(?<"), "flags": "i" if value.flags & re.I else ""}
     if isinstance(value, dict):
         return {"entries": [[key, _plain(each)] for key, each in value.items()]}
-    if isinstance(value, set | list | tuple):
-        return list(map(_plain, sorted(value) if isinstance(value, set) else value))
+    if isinstance(value, Set | list | tuple):
+        return list(map(_plain, sorted(value) if isinstance(value, Set) else value))
     return value if isinstance(value, str | int | float | None) else str(value)

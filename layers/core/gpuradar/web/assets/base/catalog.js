@@ -3,6 +3,7 @@
 const data = JSON.parse(document.querySelector("#data").textContent);
 const MARKETS = ["on-demand", "spot"];
 const STOCK = ["unknown", "available", "unavailable"];
+const RESOLD = "resold:";
 const PAGE_TIME = Date.parse(data.time);
 
 const clouds = new Map(data.clouds.map((cloud, index) => [cloud.name, { ...cloud, index }]));
@@ -38,6 +39,7 @@ class Offer {
   }
 
   get slice() { return this.count > 0 && this.count < 1; }
+  get resoldFrom() { return this.variant.startsWith(RESOLD) ? this.variant.slice(RESOLD.length) : null; }
   get soldOut() { return this.stock === "unavailable"; }
   get stale() { return wasStale(this.cloud, this.place.readAt); }
   /** 0 may be the best, as in offers/best.py, if its price is also current. The higher, the further it is from that. */
@@ -76,5 +78,4 @@ function bestFirst(some) {
   return [...grouped(some, (offer) => offer.handicap)].sort(([a], [b]) => a - b).flatMap(([, group]) => group.sort(byUnit));
 }
 
-const RESOLD = "resold:";
 const variantNote = (variant) => (variant.startsWith(RESOLD) ? `resold from ${variant.slice(RESOLD.length)}` : variant);

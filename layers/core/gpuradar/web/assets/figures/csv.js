@@ -15,7 +15,7 @@ const csvOf = (() => {
       availability: o.stock, currency, native_price: nativePrice, checked_at: o.place.checkedAt,
       country: o.country, continent: locationsOf(o.country)[0], fabric: o.fabric, fabric_gbit_s: o.fabricSpeed,
       peak_tflops: card ? Number((card * o.count).toFixed(6)) : null, price_per_tflops: card ? rounded(perGpu.over(card), 12) : null,
-      resold: o.variant.startsWith(RESOLD), resold_from: o.variant.startsWith(RESOLD) ? o.variant.slice(RESOLD.length) : null,
+      resold: o.resoldFrom !== null, resold_from: o.resoldFrom,
       interruption: bandOf(o)?.band, interruption_as_of: bandOf(o)?.asOf,
     };
   }

@@ -67,17 +67,18 @@ const { optionsFor, breakEven } = (() => {
     const split = (isOwn) => Object.fromEntries(Object.entries(job.filters).filter(([name]) => OF_AN_OPTION.test(name) === isOwn));
     const [given, own] = [split(false), split(true)];
     const listed = given.spot || given.max_interruption ? passing(offers, given) : withStandIns(given);
-    const options = listed.filter((o) => o.count >= 1 && Number.isInteger(o.count)).flatMap((offer) => optionsOf(job, offer));
+    const isWanted = ({ term }) => !job.ways.length || job.ways.includes(term.purchase);
+    const options = listed.filter((o) => o.count >= 1 && Number.isInteger(o.count)).flatMap((offer) => optionsOf(job, offer)).filter(isWanted);
     const bought = new Map(options.map((option) => [option.offer.as(option.offer.market, option.stock, option.hourly.number), option]));
     return sortedBy(passing([...bought.keys()], own).map((offer) => bought.get(offer)), ({ total, stock, offer, term, upfront }) =>
       [total, stock === "unavailable", stock !== "available", ...offer.identity, term.purchase, term.hours, term.plan, upfront]);
   }
 
-  /** The share of its hours above which a commitment beats on-demand, or null if it never does or is none. */
+  /** The share of its hours above which a commitment beats on-demand, 0 if it never does, or null if it is none. */
   function breakEven({ offer, term, hours, hourly, isSustained }) {
     if (!offer.price || !(term.hours || term.purchase === "capacity-block")) return null;
     const wins = (use) => byTheHour({ hours, perDay: Fraction.of(use * 24) }, offer.price, isSustained).exceeds(hourly.times(hours));
-    if (!wins(1)) return null;
+    if (!wins(1)) return 0;
     if (!isSustained) return hourly.over(offer.price).number;
     let [low, high] = [0, 1];
     while (high - low > 1e-7) [low, high] = wins((low + high) / 2) ? [low, (low + high) / 2] : [(low + high) / 2, high];

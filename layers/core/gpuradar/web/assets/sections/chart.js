@@ -10,15 +10,28 @@ const charted = unique([...data.models, ...allLines.map((line) => line.model)]).
 
 const openChart = (model) => go({ chart: model, "chart-cloud": "", "chart-market": "", at: "history" });
 
-/** The line with a price for each of the days, and with every change in the range. Both end where its cloud's readings do. */
+/** When a line's price was last read, which in a failing region is long before its cloud was, and its lowest current price. */
+function lastReading({ cloud, market, model }) {
+  const isOnLine = (offer) => offer.model === model && offer.market === market && offer.count >= 1 && !offer.soldOut;
+  const some = sortedBy(cloud.regions_read_at.length ? cloud.offers.filter(isOnLine) : [], (offer) => [offer.unit, offer.stale]);
+  return { readAt: some[0]?.readAt ?? Date.parse(cloud.read_at), current: some.find((offer) => !offer.stale)?.unit };
+}
+
+/** The line with a price for each of the days, and with every change in the range. Both have a gap where it was not read. */
 function drawable(line, days) {
-  const until = knownUntil(line.cloud, Date.parse(line.cloud.read_at));
+  const { readAt, current } = lastReading(line);
+  const until = knownUntil(line.cloud, readAt);
   const dayOf = (at) => lastDay - (line.closes.length - 1 - at) * DAY;
   const changes = pointsOf(line.trail);
   const earlier = line.closes.map((price, at) => [dayOf(at) + DAY - 1, price]).filter(([time]) => time < (changes[0]?.[0] ?? until));
   const isCut = until < PAGE_TIME / 1000;
-  const points = inRange([...earlier, ...changes].filter(([time]) => !isCut || time <= until).concat(isCut ? [[until, null]] : []));
-  return { ...line, points, isCut, prices: line.closes.slice(-days.length).map((price, at) => (days[at] > until ? null : price)) };
+  const points = [...earlier, ...changes].filter(([time]) => !isCut || time <= until).concat(isCut ? [[until, null]] : []);
+  const prices = line.closes.slice(-days.length).map((price, at) => (days[at] > until ? null : price));
+  if (isCut && current) {
+    points.push([PAGE_TIME / 1000, current]);
+    prices[prices.length - 1] = current;
+  }
+  return { ...line, points: inRange(points), prices, unreadSince: isCut && !current && until };
 }
 
 function showChart() {
@@ -50,9 +63,9 @@ function showLegend(lines, days, day) {
   function changeCell({ points: [[since, base]], prices }) {
     return prices[day] ? [change(base, prices[day]), el("small", {}, ` from ${money(base)} on ${dayName(since)}`)] : ["–"];
   }
-  const unread = ({ cloud, isCut }) => isCut && el("small", {}, ` not read since ${dayName(Date.parse(cloud.read_at) / 1000)}`);
+  const unread = ({ unreadSince }) => unreadSince && el("small", {}, ` not read since ${dayName(unreadSince)}`);
   const columns = [
-    { name: "day", title: dayName(days[day]), cell: (line) => [money(line.prices[day]), !line.prices[day] && unread(line)] },
+    { name: "day", title: dayName(days[day]), cell: (line) => [money(line.prices[day]), (!line.prices[day] || day === days.length - 1) && unread(line)] },
     { name: "low", title: "Low", cell: (line) => [money(line.standing.low)] },
     { name: "high", title: "High", cell: (line) => [money(line.standing.high)] },
     { name: "change", title: "Change", cell: changeCell },

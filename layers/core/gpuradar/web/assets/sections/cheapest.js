@@ -10,11 +10,11 @@ function priceCell(offer, best) {
   if (!offer) return el("td", { class: "number muted" }, "–");
   const wins = !offer.handicap && offer.unit === best;
   const machine = offer.count !== 1 && `${gpus(offer.count)}× ${money(offer.price)}/h`;
-  const flags = [offer.slice && "slice", offer.soldOut && "sold out", (offer.stale || ageOf(offer.readAt) > patience(offer.cloud)) && "stale"];
+  const flags = [offer.resoldFrom && "resold", offer.slice && "slice", offer.soldOut && "sold out", (offer.stale || ageOf(offer.readAt) > patience(offer.cloud)) && "stale"];
   const notes = [machine, flags.filter(Boolean).join(", ")].filter(Boolean).map((note) => el("small", {}, ` ${note}`));
   const click = () => go({ ...NO_FILTERS, model: offer.model, cloud: offer.cloud.name, market: offer.market, sort: "", at: "offers" });
   const look = wins ? "price best" : offer.handicap ? "price muted" : "price";
-  const title = `${wins ? "Cheapest: " : ""}${hardware(offer)} for ${money(offer.price)} an hour, ${offer.instance}, ${offer.region}`;
+  const title = `${wins ? "Cheapest: " : ""}${hardware(offer)} for ${money(offer.price)} an hour, ${[offer.instance, variantNote(offer.variant), offer.region].filter(Boolean).join(", ")}`;
   return el("td", { class: "number" }, el("button", { type: "button", class: look, title, click }, money(offer.unit), ...notes));
 }
 

@@ -3,15 +3,9 @@
 const JOB_STATE = ["job", "for", "daily", "purchase", "options"];
 const [FIRST_OPTIONS, MOST_OPTIONS] = [15, 200];
 
-const isJoined = ({ machines, offer }) => machines === 1 || Boolean(offer.fabric);
-const wayOf = ({ term }) => `${term.purchase} ${term.hours}`;
-const kindOf = ({ offer, term, upfront }) => JSON.stringify([offer.cloud.name, offer.instance, offer.variant, termTitle(term), upfront > 0]);
-/** As in terms/ranking.py: by total, with machines that no fabric joins after the others, and what is sold out last. */
-const forATable = (options) => sortedBy(options, (option) => [option.stock === "unavailable", !isJoined(option), option.total]);
-
 function winsAbove(option) {
   const share = breakEven(option);
-  return share === null ? [] : [`${percent(share)} of ${lengthOf(option.hours.number)}`];
+  return share === null ? [] : [share ? `${percent(share)} of ${lengthOf(option.hours.number)}` : "never"];
 }
 
 const OPTION_COLUMNS = [
@@ -31,24 +25,23 @@ const OPTION_COLUMNS = [
   { name: "stock", title: "Stock", cell: ({ stock, offer }) => [stock !== "unknown" && stockTag(stock), offer.stale && tag("warn", "stale")] },
 ];
 
-/** The best place of each kind of option. A short table has the best of each way to buy before a second of any. */
-function shortlist(options, rows) {
-  const kinds = [...grouped(forATable(options), kindOf).values()].map(([best, ...others]) => ({ ...best, others: others.length }));
-  const firstOfEach = (group) => [...grouped(kinds, group).values()].map(([first]) => first);
-  const lowest = sortedBy(kinds, (option) => [option.stock === "unavailable", option.total]).slice(0, 1);
-  const chosen = unique([...firstOfEach(({ term }) => term.purchase), ...lowest, ...firstOfEach(wayOf), ...firstOfEach((each) => `${each.term.purchase} ${each.offer.cloud.name}`), ...kinds]);
-  return { shown: forATable(chosen.slice(0, rows)), kinds: kinds.length };
-}
-
 function costNotes(job, shown) {
-  const lacking = unique(shown.map(({ offer }) => offer.cloud)).filter((cloud) => !cloud.side.terms).map((cloud) => cloud.title);
+  const { CAPPED, CAPPED_FROM, MARKETPLACES } = TABLES.gaps;
+  const cloudsWhere = (test) => unique(shown.filter((option) => test(option.offer.cloud, option)).map(({ offer }) => offer.cloud.title)).join(", ");
+  const lacking = cloudsWhere((cloud) => !cloud.side.terms);
+  const capped = cloudsWhere(({ name }, { hours }) => CAPPED.includes(name) && hours.exceeds(CAPPED_FROM));
+  const hosts = cloudsWhere(({ name }, { machines }) => MARKETPLACES.includes(name) && machines > 1);
   const dates = shown.map(({ term }) => term.asOf).filter(Boolean).sort();
   return [
     shown.length && "Options in one machine or with a fabric come first, then the others, then those sold out, each by total. +3 counts further places.",
     shown.some(({ term }) => term.hours) && "A commitment is paid for in whole terms, and beats on-demand above the share of use under “Wins above”. It reserves no machines.",
     shown.some(({ term }) => term.purchase === "spot") && "Spot totals are at today's price, with no work lost to interruptions.",
     dates.length && `Terms are as of ${dates[0].slice(0, 10)} or later.`,
-    lacking.length && `No reserved or committed prices are known for ${lacking.join(", ")}.`,
+    lacking && `No reserved or committed prices are known for ${lacking}.`,
+    capped && `Totals on ${capped} count every hour, and may be too high: some plans cap a month's bill.`,
+    shown.some(({ stock, machines }) => stock === "available" && machines > 1) && "In stock means that one machine is: these clouds do not say how many they have.",
+    hosts && `A price on ${hosts} is one host's, so further machines may cost more.`,
+    ...unseenBy(job.filters),
     ...unreadClouds(job.filters),
     "No tax, storage or traffic is counted. gpuradar cost adds your discounts, quota and capacity blocks.",
   ].filter(Boolean).map((note) => el("li", {}, note));
@@ -56,18 +49,18 @@ function costNotes(job, shown) {
 
 function showCost() {
   for (const field of $("#job").elements) choose(field, get(field.name));
-  const job = get("job").trim() ? attempt(() => readJob(get("job"), get("for"), get("daily"))) : null;
+  const job = get("job").trim() ? attempt(() => readJob(get("job"), get("for"), get("daily"), get("purchase"))) : null;
   const isRead = Boolean(job && !job.error);
-  const options = isRead ? optionsFor(job).filter(({ term }) => !get("purchase") || term.purchase === get("purchase")) : [];
-  const { shown, kinds } = shortlist(options, get("options") ? MOST_OPTIONS : FIRST_OPTIONS);
+  const options = isRead ? optionsFor(job) : [];
+  const shown = shortlist(options, get("options") ? MOST_OPTIONS : FIRST_OPTIONS, Boolean(get("options")));
   $("#options").hidden = !shown.length;
   fill("#options tbody", ...shown.map((option) => bodyRow(OPTION_COLUMNS, option)));
-  $("#all-options").hidden = kinds <= FIRST_OPTIONS;
-  fill("#all-options", get("options") ? "Show fewer options" : `Show ${Math.min(kinds, MOST_OPTIONS)} options`);
+  $("#all-options").hidden = options.length <= FIRST_OPTIONS;
+  fill("#all-options", get("options") ? "Show fewer options" : `Show ${Math.min(options.length, MOST_OPTIONS)} options`);
   fill("#cost-notes", ...(isRead ? costNotes(job, shown) : []));
   if (isRead) {
     const daily = job.perDay.number < 24 && `${job.perDay.number} hours a day`;
-    const said = [`${counted(job.gpus, "GPU")} in all`, `for ${lengthOf(job.hours.number)}`, daily, ...understood(job.filters)].filter(Boolean);
+    const said = [`${counted(job.gpus, "GPU")} in all`, `for ${lengthOf(job.hours.number)}`, daily, job.ways.join(" or "), ...understood(job.filters)].filter(Boolean);
     fill("#job-asked", ...understoodChips(said), !shown.length && el("strong", {}, "No machine with whole cards can be bought that way."));
   } else if (job) fill("#job-asked", complaint(job.error, "job", "cost"));
   else if (cardModels.length) {
@@ -82,7 +75,7 @@ $("#job").addEventListener("submit", (event) => event.preventDefault());
 $("#job").addEventListener("input", ({ target: { name, value, options } }) => set({ [name]: value, at: "cost" }, options ? null : name));
 $("#all-options").addEventListener("click", () => {
   if (get("options")) return go({ options: "", at: "cost" });
-  const keys = () => [...$("#options tbody").rows].map((row) => row.textContent);
+  const keys = () => [...$("#options tbody").rows].map((row) => row.querySelector("a").href + row.cells[0].textContent);
   const before = new Set(keys());
   set({ options: "all", at: "cost" });
   $("#options tbody").rows[keys().findIndex((key) => !before.has(key))]?.querySelector("a").focus();

@@ -54,7 +54,7 @@ function showHealth() {
   const unwell = all.filter(isUnwell).map((cloud) => `${cloud.title} (${health(cloud)[1].toLowerCase()})`);
   const banners = [
     data.sample && ["Sample data.", "These prices are made up, for the demo."],
-    data.private && ["Private copy.", "Vast's terms restrict passing its data on: do not share or serve this page."],
+    data.private && ["Private copy.", data.private],
     seconds > limit && [`This page is ${span(seconds)} old.`, "Prices and stock may have changed since."],
     unwell.length && ["Some prices may be missing or out of date:", `${unwell.join(", ")}.`],
   ];

@@ -9,7 +9,7 @@ function rank(offer) {
   const place = 1 + rivals.filter((each) => each.unit < offer.unit).length;
   const [best] = rivals;
   const cheapest = best && (offer.handicap || place > 1) && el("small", {}, " The cheapest: ",
-    offerLink(best.key, `${money(best.unit)} on ${best.cloud.title} in ${placeOf(best)}`, { page: "" }));
+    offerLink(best.key, `${money(best.unit)} on ${best.cloud.title} in ${placeOf(best)}`, { page: "" }), best.resoldFrom && `, ${variantNote(best.variant)}`);
   return [offer.handicap ? `None, since ${why}.` : `${number(place)} of ${counted(rivals.length, `${kind} offer`)}, by price per GPU`, cheapest];
 }
 
@@ -28,6 +28,7 @@ function facts(offer) {
     ["Price", [el("strong", {}, `${money(offer.price)} an hour`), offer.unit && `, ${money(offer.unit)} per GPU`, currency && el("small", {}, ` Billed as ${currency} ${nativePrice}`)]],
     ["Rank", rank(offer)],
     other && [other.market === "spot" ? "As spot" : "On demand", [offerLink(other.key, `${money(other.price)} an hour`, { page: "" })]],
+    offer.resoldFrom && ["Run by", withNote(offer.resoldFrom, `${offer.cloud.title} only sells it.`)],
     ["Stock", [stockTag(offer.stock)]],
     offer.market === "spot" && ["Interrupted", interruptions(offer)],
     ["Network", [network(offer) ?? "No fabric is known"]],

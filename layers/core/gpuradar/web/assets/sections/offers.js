@@ -61,6 +61,7 @@ function showOffers() {
   fill("#table tbody", ...rows, !rows.length && el("tr", {}, el("td", { class: "empty muted", colspan: COLUMNS.length }, nothingFound(question))));
   fill("#count", `${number(list.length)} of ${counted(offers.length, "offer")}`);
   fill("#order", order);
+  fill("#unseen", ...(question.error ? [] : unseenBy(question.said, question.chosen)).map((note) => el("li", {}, note)));
   fill("#page", `Page ${number(page)} of ${number(pages)}`);
   for (const [button, target] of [[$("#previous"), page - 1], [$("#next"), page + 1]]) {
     button.value = target;

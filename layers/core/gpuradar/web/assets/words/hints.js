@@ -18,6 +18,12 @@ function namesOf(filter) {
   return catalogNames[filter];
 }
 
+/** The text with a cloud's name for a title that is no one word, such as Hot Aisle or Latitude.sh. */
+function withCloudNames(text) {
+  const titled = [...clouds.values()].filter(({ title }) => /^\w+[ .]\w+$/.test(title));
+  return titled.reduce((typed, { title, name }) => typed.replace(new RegExp(`\\b${title.replace(/[ .]/, "[ .]")}\\b`, "gi"), name), text);
+}
+
 /** Whether one letter added, dropped or changed, or two swapped, makes one text of the other. */
 function isSlip(a, b) {
   let at = 0;
@@ -28,8 +34,6 @@ function isSlip(a, b) {
 
 function betterWord(word) {
   const plain = (text) => fold(text).replaceAll("o", "0");
-  const cloud = [...clouds.values()].find(({ title }) => wordsIn(lower(title))[0] === lower(word));
-  if (cloud) return cloud.name;
   const filters = ["gpu_name", "provider", "region", "instance_name"];
   const known = [...filters.flatMap(namesOf), ...TABLES.words.KEYWORDS.keys(), ...TABLES.places.spellings.keys()];
   const slips = known.filter((each) => each.length > 2 && isSlip(plain(word), plain(each)));

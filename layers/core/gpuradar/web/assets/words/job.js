@@ -12,7 +12,7 @@ const readJob = (() => {
 
   /** The words, less those that say when and for how long. Those take the place of what the other fields hold. */
   function request(typed, given) {
-    let text = wordsIn(narrow(typed).replaceAll("×", "x")).join(" ");
+    let text = wordsIn(narrow(typed).replaceAll("×", "x").replaceAll("—", "--")).join(" ");
     const parts = { ...given };
     for (const [name, source] of T.CLAUSES) {
       const clause = new Pattern(`(?<![^\\s,])(?:${source})(?![^\\s,]),?`, "i");
@@ -73,8 +73,16 @@ const readJob = (() => {
     return { gpus: count, filters: lead ? said : others };
   }
 
-  return (typed, howLong, perDay) => {
-    const parts = request(typed, { length: howLong, hours_per_day: perDay });
-    return { ...size(parts.words), hours: hours(parts.length), perDay: hoursPerDay(parts.hours_per_day) };
+  function wayToBuy(word) {
+    const way = TABLES.purchases.find((name) => [fold(name), `${fold(name)}s`].includes(fold(word)));
+    return way ?? refuse(`${quoted(word)} is no way to buy. Choose from: ${TABLES.purchases.join(", ")}.`);
+  }
+
+  /** `ways` holds the ways to buy that the words or the field name. It is empty for any. */
+  return (typed, howLong, perDay, purchase) => {
+    const named = T.PURCHASE.all(typed).map((found) => found[1] ?? found[2]);
+    const ways = unique([purchase, ...named].filter(Boolean).map(wayToBuy));
+    const parts = request(T.PURCHASE.sub(" ", typed), { length: howLong, hours_per_day: perDay });
+    return { ...size(parts.words), hours: hours(parts.length), perDay: hoursPerDay(parts.hours_per_day), ways };
   };
 })();

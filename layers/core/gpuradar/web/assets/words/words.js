@@ -65,7 +65,7 @@ const parseWords = (() => {
     const field = ["region", "zone", "instance_name"].find((filter) => isNamed(filter, word));
     if (field) return { [field]: [word] };
     if (/[*?]/.test(word)) return { [/[._]/.test(word) ? "instance_name" : "region"]: [word] };
-    return T.REGION.fullmatch(lower(word)) || TABLES.regions.includes(lower(word)) ? { region: [word] } : null;
+    return T.REGION.fullmatch(lower(word)) || TABLES.regions.has(lower(word)) ? { region: [word] } : null;
   }
 
   function excluded(word) {
@@ -170,7 +170,7 @@ const parseWords = (() => {
   }
 
   return (text) => {
-    const words = splitWords(text);
+    const words = splitWords(withCloudNames(text));
     if (words.length > T.MOST_WORDS || words.some((word) => word.length > T.LONGEST_WORD)) refuse(`That is too long. Give a few words, such as: ${T.EXAMPLES}.`);
     return new Reading(words).filters();
   };
