@@ -1,4 +1,4 @@
-"""Headless Chromium, for the web page's tests and benchmark."""
+"""Headless Chromium, or the Firefox that FIREFOX names, for the web page's tests and benchmark."""
 
 import os
 import shutil
@@ -16,6 +16,25 @@ FLAGS = (
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
+# Its own services are off, and whatever it still asks for goes to a closed port on this machine.
+FIREFOX_PREFS = {
+    "network.proxy.type": 1,
+    **{f"network.proxy.{scheme}": "127.0.0.1" for scheme in ("http", "ssl")},
+    **{f"network.proxy.{scheme}_port": 9 for scheme in ("http", "ssl")},
+    "network.proxy.failover_direct": False,
+    "network.proxy.allow_bypass": False,
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "app.update.disabledForTesting": True,
+    "app.normandy.enabled": False,
+    "extensions.update.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    "toolkit.telemetry.enabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+}
 MISSING = "Chromium is not on PATH: install it (apt-get install chromium), or set CHROMIUM to its path"
 
 
@@ -34,11 +53,26 @@ def chromium():
         browser.close()
 
 
+@contextmanager
+def firefox(path):
+    """A stock Firefox, over WebDriver BiDi."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        settings = os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}  # or a release ignores services.settings.server
+        browser = playwright.firefox.launch(
+            channel="moz-firefox", executable_path=path, firefox_user_prefs=FIREFOX_PREFS, env=settings
+        )
+        yield browser
+        browser.close()
+
+
 @pytest.fixture(scope="module")
 def browser():
-    if not find():
+    path = os.environ.get("FIREFOX")
+    if not (path or find()):
         (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)(MISSING)
-    with chromium() as started:
+    with firefox(path) if path else chromium() as started:
         yield started
 
 
