@@ -29,6 +29,8 @@ ACTIONS = {
     "chart": "document.querySelectorAll('.card .link')[1].click()",
     "offer": "document.querySelector('#table a').click()",
     "cost": "document.querySelector('#job-asked button').click()",
+    "cost, any": "const field = document.querySelector('[name=job]'); field.value = '64';"
+    "field.dispatchEvent(new Event('input', { bubbles: true }))",
 }
 
 
@@ -80,7 +82,7 @@ def main(folder: Path) -> None:
     html = (folder / site.PAGE).read_bytes()
     print(f"{shown}: {len(html) // 1000} kB, {len(gzip.compress(html)) // 1000} kB gzipped")
     for name, found in times.items():
-        print(f"{name:9}{statistics.median(found):6.0f} ms")
+        print(f"{name:10}{statistics.median(found):6.0f} ms")
 
 
 if __name__ == "__main__":

@@ -2,12 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from gpuradar.demo.server import Response, Server
 from gpuradar.store.folder import FolderBlobs
 from gpuradar.web import site
 from tests.support.offers import gpu
 from tests.support.pipeline import deployment
-from tests.support.web import data_of, tick
+from tests.support.web import data_of, serve, tick
 
 URL = "https://prices.example.com"
 
@@ -49,14 +48,6 @@ def test_vast_is_included_only_on_request_and_never_in_the_served_page(gpuradar,
     assert "vast" not in str(written())
     assert gpuradar("report", "--include-vast", "--output", ".gpuradar/site").code == 2
     assert "vast" not in str(written(".gpuradar/site"))
-
-
-def serve(blobs):
-    def answer(request):
-        data = blobs.get(request.path.partition("/")[2])
-        return Response(b"", status=404) if data is None else Response(data)
-
-    return Server(answer)
 
 
 def test_a_report_over_https_asks_only_for_the_catalog(gpuradar, store, monkeypatch):

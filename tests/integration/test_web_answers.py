@@ -149,7 +149,7 @@ def test_a_job_has_the_same_options_totals_and_table(page, catalog):
         const found = attempt(() => optionsFor(readJob(...typed)));
         return found.error ? null : {
             options: found.map((o) => [o.offer.key, o.term.purchase, o.machines, o.total, o.upfront, money(o.hourly)]),
-            table: shortlist(found, FIRST_OPTIONS).map((o) => [o.offer.key, o.total, winsAbove(o).join(), o.others ?? 0]),
+            table: shortlist(found, FIRST_OPTIONS).map((o) => [o.offer.key, o.total, `${winsAbove(o)}`, o.others ?? 0]),
         };
     }))"""
 

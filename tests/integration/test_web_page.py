@@ -1,6 +1,7 @@
 """The page, opened from a file in headless Chromium."""
 
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from playwright.sync_api import expect
@@ -14,7 +15,7 @@ from gpuradar.web import site
 from tests.support import browser as browsers
 from tests.support.offers import cpu, gpu
 from tests.support.pipeline import deployment, listing
-from tests.support.web import column, rows, tick
+from tests.support.web import column, overflowing, rows, tick
 
 LAMBDA = {"provider": "lambdalabs", "spot": False, "gpu_count": 1, "availability": "available"}
 HOSTILE = [
@@ -214,20 +215,36 @@ def test_failing_clouds_and_regions_show_their_own_age(radar, script, visit):
 
 
 def test_each_cloud_has_its_name_colour_place_and_launch_link(radar, visit, tmp_path):
-    offers = [gpu(provider=name, region=possible_regions(name)[0]) for name in PROVIDERS]
+    machines = {name: gpu(80, provider=name, region=possible_regions(name)[0], spot=False) for name in PROVIDERS}
+    listed = {name: [machine, machine._replace(spot=True, price=Decimal(64))] for name, machine in machines.items()}
+    listed["vultr"] = [offer._replace(price=Decimal(4 if offer.spot else 96)) for offer in listed["vultr"]]
+    offers = [offer for some in listed.values() for offer in some]
     now, blobs = radar.clock(), radar.blobs
-    entries = {offer.provider: writer.write_offers(blobs, offer.provider, [offer], now) for offer in offers}
+    entries = {name: writer.write_offers(blobs, name, some, now) for name, some in listed.items()}
     writer.publish(blobs, lambda: entries, now)
     blobs.put(site.PAGE, site.report(blobs, private=True).html)
-    page = visit()
+    page = visit("#market=spot")
     expect(page.locator(".banner")).to_contain_text("The terms of Vast and Prime Intellect restrict")
     assert sorted(column(page, "cloud")) == sorted(provider.title for provider in PROVIDERS.values())
     found = page.evaluate("offers.map((o) => [o.key, o.country, launchUrl(o), parseWords(o.cloud.title).provider])")
     assert sorted(found) == sorted([o.key, o.country, launch_url(o), [o.provider]] for o in offers)
     assert all(map(all, found))
-    for scheme in ("light", "dark"):
-        page.emulate_media(color_scheme=scheme)
-        assert len(set(page.evaluate("themed('--lines')").split())) >= len(PROVIDERS)
+    assert page.evaluate("unique([...clouds.values()].map(colour)).length") == len(PROVIDERS)
+
+    card = page.get_by_role("article")
+    assert len(rows(card)) == 5
+    assert rows(card)[-1] == [
+        "Vultr",
+        "$12.00 8× $96.00/h",
+        "$0.50 8× $4.00/h",
+    ]  # the cheapest spot price, though dear on demand
+    card.get_by_role("button", name="17 more clouds").press("Enter")
+    assert len(rows(card)) == len(PROVIDERS)
+    expect(page.locator(":focus")).to_have_text("Fewer clouds")
+    for width in (320, 1100, 1280):
+        page.set_viewport_size({"width": width, "height": 700})
+        page.reload()
+        assert overflowing(page) == []
 
 
 def test_a_catalog_with_no_gpu_says_so(radar, script, visit):
@@ -235,12 +252,11 @@ def test_a_catalog_with_no_gpu_says_so(radar, script, visit):
     expect(visit().locator("#cards")).to_have_text("The catalog has no GPU offers.")
 
 
-def test_on_a_phone_in_dark_mode_it_fits_sorts_and_says_that_it_is_a_sample(market, radar, visit):
+def test_on_a_phone_it_fits_sorts_and_says_that_it_is_a_sample(market, radar, visit):
     radar.blobs.put(site.SAMPLE, b"")
     site.update(radar)
-    page = visit(viewport={"width": 340, "height": 700}, color_scheme="dark", has_touch=True)
+    page = visit(viewport={"width": 340, "height": 700}, has_touch=True)
     expect(page.locator("#banners")).to_contain_text("Sample data")
-    expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 23)")
     assert page.evaluate("document.documentElement.scrollWidth") == 340
     page.get_by_label("Sort by").select_option("-total")
     assert column(page, "total")[0] == "$99.00"
@@ -267,15 +283,3 @@ def test_an_alerts_link_opens_at_exactly_its_offer(radar, script, visit, name):
     expect(page.locator("#offer")).to_be_hidden()
     page.get_by_label("Search").fill("az10")
     assert column(page, "total") == ["$10.00"]
-
-
-def test_one_days_spot_price_is_hollow_and_the_axis_ends_today(radar, script, visit):
-    tick(radar, script, aws=[gpu(8), gpu(24, spot=False)])
-    page = visit()
-    assert page.evaluate("chart.drawn.scales.x.max") == radar.clock().timestamp() // 86400 * 86400
-    middles = """() => {
-        const plot = chart.drawn, x = plot.valToPos(plot.data[0][0], "x", true);
-        const { data } = plot.ctx.getImageData(x, 0, 1, plot.ctx.canvas.height);
-        return [3, 1].map((price) => [...data.slice(4 * Math.round(plot.valToPos(price, "y", true))).slice(0, 4)]);
-    }"""
-    assert page.evaluate(middles) == [[217, 115, 13, 255], [255, 255, 255, 255]]

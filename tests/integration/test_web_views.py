@@ -6,16 +6,19 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from gpuradar.providers.registry import PROVIDERS
+from gpuradar.store.folder import FolderBlobs
 from gpuradar.web import site
 from tests.support import browser as browsers
 from tests.support import web_catalog
 from tests.support.cli import invoke
-from tests.support.web import column, rows
+from tests.support.web import column, overflowing, rows, serve
 
 browser, store = browsers.browser, web_catalog.store
 
 LONDON = "aws|p4d.24xlarge|eu-west-2||spot|"
 PHONE = 320
+TODAY = "Date.parse(data.time.slice(0, 10)) / 1000"
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +53,16 @@ def test_a_drop_leads_to_its_offer_with_its_own_history_rank_and_terms(visit):
     assert column(page, "region") == ["us-east-1", "eu-west-2", "us-west-2", "ap-southeast-2"]
     page.get_by_role("button", name="Price a job").click()
     assert column(page, "total", "#options") == ["$4,777.12", "$16,029.08", "$149,835.86"]
+
+
+def test_an_offer_is_shown_among_its_rivals_and_closes_to_the_page_that_it_was_on(visit):
+    page = visit(page=4)
+    page.locator("#table a").last.click()
+    expect(page.locator("#table [aria-current]")).to_have_count(1)
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator("#table [aria-current]")).to_have_count(0)
+    page.get_by_role("button", name="Close").click()
+    expect(page.locator("#page")).to_contain_text("Page 4 of")
 
 
 def test_a_drop_is_green_only_while_it_lasts(visit):
@@ -145,7 +158,7 @@ def test_an_unread_cloud_never_wins_and_its_line_ends(visit):
     assert card.locator(".best").all_text_contents() == ["$3.673", "$1.102"]
     assert page.evaluate("chart.drawn.data.at(-1).slice(-7)") == [0.89, *[None] * 6]
     expect(page.locator("#legend tr", has_text="Verda")).to_contain_text("not read since")
-    expect(page.locator("#chart-standing")).to_contain_text("The cheapest now is $1.102")
+    expect(page.locator("#chart-standing")).to_contain_text("The cheapest now is $1.102, Azure spot.")
 
 
 def test_an_unread_region_sets_no_price_of_today(visit):
@@ -165,7 +178,8 @@ def test_a_resold_offer_is_marked_wherever_its_price_is(visit):
 
 
 def test_a_failure_is_told_by_its_kind_wherever_it_matters(visit, store):
-    page = visit(q="lambda")
+    page = visit(q="lambda", **{"chart-cloud": "lambdalabs"})
+    expect(page.locator("#chart-note")).to_contain_text("Lambda has never been read.")
     expect(page.locator("#clouds li", has_text="Verda")).to_contain_text("failed: its API was not found.")
     expect(page.locator("#table tbody")).to_contain_text(
         "never been read. The last check failed: the key or access was"
@@ -175,6 +189,37 @@ def test_a_failure_is_told_by_its_kind_wherever_it_matters(visit, store):
     expect(page.locator(".banner")).to_contain_text(
         ["This page is 3 days old", "date: Lambda (no data), Linode (stale), Verda (failing)."]
     )
+
+
+def test_a_report_of_a_served_sample_says_that_it_is_one(browser, store, gpuradar, monkeypatch, tmp_path):
+    with serve(FolderBlobs(store), {site.SERVED_SAMPLE: b"made up"}) as server:
+        monkeypatch.setenv("GPURADAR_ENDPOINT", server.url)
+        gpuradar("report", "--store", "https://prices.example.com")
+    with browsers.watched_page(browser, tmp_path / "report/index.html") as page:
+        expect(page.locator(".banner").first).to_contain_text("Sample data")
+
+
+def test_one_days_spot_price_is_hollow_and_the_axis_ends_today(visit):
+    page = visit(**{"chart-cloud": "azure"})
+    assert page.evaluate("[chart.drawn.data[0].length, chart.drawn.scales.x.max]") == [1, page.evaluate(TODAY)]
+    middles = """() => {
+        const plot = chart.drawn, x = plot.valToPos(plot.data[0][0], "x", true);
+        const { data } = plot.ctx.getImageData(x, 0, 1, plot.ctx.canvas.height);
+        const at = (price) => 4 * Math.round(plot.valToPos(price, "y", true));
+        return plot.data.slice(1).map(([price]) => [...data.slice(at(price), at(price) + 4)]);
+    }"""
+    assert page.evaluate(middles) == [[255, 255, 255, 255], [42, 111, 219, 255]]
+
+
+def test_dark_mode_follows_the_system_with_a_colour_for_each_cloud(visit, browser):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Playwright cannot change a stock Firefox's colour scheme")
+    page = visit()
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 23)")
+    expect(page.locator("#clouds .swatch").first).to_have_css("color", "rgb(255, 169, 77)")
+    assert len(set(page.evaluate("palette"))) >= len(PROVIDERS)
+    page.emulate_media(color_scheme="light")
 
 
 def test_the_gpus_that_teams_rent_lead(visit):
@@ -207,8 +252,7 @@ def test_at_any_width_no_word_is_broken_and_no_column_hidden(visit, width):
         return found;
     }"""
     assert page.evaluate(broken) == []
-    overflowing = "nodes => nodes.filter((node) => node.scrollWidth > node.clientWidth).map((n) => n.innerText)"
-    assert page.locator("html, .scroll").evaluate_all(overflowing) == []
+    assert overflowing(page) == []
     assert page.locator("#table tbody tr").first.locator("td:visible").count() == 12
 
 

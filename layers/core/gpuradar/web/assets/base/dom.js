@@ -23,7 +23,7 @@ function offerLink(key, text, changes = {}) {
   function click(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go({ ...changes, offer: key, at: "offer" });
+    go({ ...changes, offer: key, "rivals-page": "", at: "offer" });
   }
   return el("a", { class: "link", href: `#${new URLSearchParams({ offer: key })}`, click }, text);
 }

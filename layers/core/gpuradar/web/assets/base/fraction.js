@@ -8,6 +8,7 @@ class Fraction {
   /** From a decimal's text, or from a number as it is written. */
   static of(value) {
     if (value instanceof Fraction) return value;
+    if (Number.isSafeInteger(value)) return new Fraction(BigInt(value));
     const [, whole, part = "", exponent = 0] = /^(\d*)(?:\.(\d*))?(?:e([-+]?\d+))?$/i.exec(String(value));
     const shift = Number(exponent) - part.length;
     return new Fraction(BigInt(whole + part) * 10n ** BigInt(Math.max(shift, 0)), 10n ** BigInt(Math.max(-shift, 0)));

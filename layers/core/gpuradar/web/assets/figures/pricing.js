@@ -41,7 +41,7 @@ const { optionsFor, breakEven } = (() => {
       offer, term, machines, hours, isSustained,
       hourly: each.over(hours),
       total: Number(each.times(machines).rounded(2)),
-      upfront: Number(Fraction.of(term.upfront ?? 0).times(machines * (term.hours ? hours.over(term.hours).ceil() : 1)).rounded(2)),
+      upfront: term.upfront ? Number(term.upfront.times(machines * (term.hours ? hours.over(term.hours).ceil() : 1)).rounded(2)) : 0,
       spare: machines * offer.count - job.gpus,
       stock: ["capacity-block", "flex-start"].includes(term.purchase) ? "unknown" : offer.stock,
     });
@@ -57,8 +57,9 @@ const { optionsFor, breakEven } = (() => {
     const found = passing(offers, filters);
     const where = (o) => JSON.stringify([o.cloud.name, o.instance, o.region, o.variant]);
     const onDemand = found.filter((o) => o.market !== "spot");
-    const sold = new Set(onDemand.map(where));
-    const standIns = found.filter((o) => !sold.has(where(o)) && termsOf(o).length).map((o) => o.as("on-demand", "unknown", 0));
+    const withTerms = found.filter((o) => o.cloud.side.terms);
+    const sold = new Set(withTerms.filter((o) => o.market !== "spot").map(where));
+    const standIns = withTerms.filter((o) => !sold.has(where(o)) && termsOf(o).length).map((o) => o.as("on-demand", "unknown", 0));
     return [...(spot === false ? onDemand : found), ...standIns];
   }
 
@@ -69,9 +70,14 @@ const { optionsFor, breakEven } = (() => {
     const listed = given.spot || given.max_interruption ? passing(offers, given) : withStandIns(given);
     const isWanted = ({ term }) => !job.ways.length || job.ways.includes(term.purchase);
     const options = listed.filter((o) => o.count >= 1 && Number.isInteger(o.count)).flatMap((offer) => optionsOf(job, offer)).filter(isWanted);
+    const tieBreak = ({ stock, offer, term, upfront }) =>
+      [stock === "unavailable", stock !== "available", ...offer.identity, term.purchase, term.hours, term.plan, upfront];
+    return (Object.keys(own).length ? passingAsBought(options, own) : options).sort((a, b) => a.total - b.total || inOrder(tieBreak(a), tieBreak(b)));
+  }
+
+  function passingAsBought(options, filters) {
     const bought = new Map(options.map((option) => [option.offer.as(option.offer.market, option.stock, option.hourly.number), option]));
-    return sortedBy(passing([...bought.keys()], own).map((offer) => bought.get(offer)), ({ total, stock, offer, term, upfront }) =>
-      [total, stock === "unavailable", stock !== "available", ...offer.identity, term.purchase, term.hours, term.plan, upfront]);
+    return passing([...bought.keys()], filters).map((offer) => bought.get(offer));
   }
 
   /** The share of its hours above which a commitment beats on-demand, 0 if it never does, or null if it is none. */

@@ -44,17 +44,18 @@ function showChart() {
   const known = Math.max(0, ...found.map(({ closes }) => closes.length - closes.findIndex(Boolean)));
   const days = Array.from({ length: Math.min(known, rangeDays() + 1) }, (_, ago) => lastDay - ago * DAY).reverse();
   const lines = found.map((line) => drawable(line, days)).filter((line) => line.prices.some(Boolean) && line.points.length);
-  lines.sort((a, b) => b.prices.findLast(Boolean) - a.prices.findLast(Boolean));
+  lines.sort((a, b) => !a.points.at(-1)[1] - !b.points.at(-1)[1] || a.prices.findLast(Boolean) - b.prices.findLast(Boolean));
 
   $("#legend").hidden = $("#chart-standing").hidden = !lines.length;
   if (!lines.length) {
     chart.clear();
-    fill("#chart-note", "No prices in these days: the chart has only whole cards that were not sold out.");
+    const unread = get("chart-cloud") ? unreadClouds({ provider: [get("chart-cloud")] }) : [];
+    fill("#chart-note", ["No prices in these days: the chart has only whole cards that were not sold out.", ...unread].join(" "));
     return;
   }
   fill("#chart-note", `Lowest price per GPU-hour at the end of each UTC day, since ${dayName(days[0])}. Dashed or hollow is spot.`);
   const best = standing(lowestOf(lines.map((line) => line.points)), PAGE_TIME / 1000);
-  fill("#chart-standing", best.now && el("strong", {}, `The cheapest now is ${money(best.now)}. `), best.now && standingWords(best));
+  fill("#chart-standing", best.now && el("strong", {}, `The cheapest now is ${money(best.now)}, ${lines[0].cloud.title} ${lines[0].market}. `), best.now && standingWords(best));
   for (const line of lines) line.standing = standing(line.points, PAGE_TIME / 1000);
   chart.draw(days, lines, (day) => showLegend(lines, days, day));
 }

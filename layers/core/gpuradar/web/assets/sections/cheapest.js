@@ -1,6 +1,7 @@
 // A card for each model: every cloud's lowest price per GPU, spot beside on-demand.
 
 const FIRST_CARDS = matchMedia("(max-width: 700px)").matches ? 4 : 8;
+const FIRST_CLOUDS = 5;
 const cardModels = data.models.filter((model) => offersByModel.get(model).some((offer) => offer.unit));
 
 /** The best of some offers. One with a handicap is shown, labelled, only where there is nothing better. */
@@ -24,11 +25,24 @@ function card(model) {
   const lead = (row) => row.find(Boolean);
   const rows = sortedBy(lows, (row) => [lead(row).handicap, lead(row).unit]);
   const best = MARKETS.map((_, at) => Math.min(...rows.map((row) => row[at]).filter((offer) => offer && !offer.handicap).map((offer) => offer.unit)));
+  const winners = best.map((unit, at) => rows.find((row) => row[at]?.unit === unit && !row[at].handicap));
+  const few = unique([...winners.filter(Boolean), ...rows]).slice(0, FIRST_CLOUDS);
+  const isLong = rows.length > FIRST_CLOUDS + 1;
+  const shown = isLong && !getAll("card").includes(model) ? rows.filter((row) => few.includes(row)) : rows;
   const line = (row) => el("tr", {}, el("th", { scope: "row" }, swatch(lead(row).cloud), lead(row).cloud.title), ...row.map((offer, at) => priceCell(offer, best[at])));
   const titles = ["Cloud", "On-demand", "Spot"].map((text, index) => el("th", { scope: "col", class: index ? "number" : "" }, text));
   return el("article", { class: "card", "aria-label": model },
     el("div", { class: "heading" }, el("h3", {}, model), action("History", () => openChart(model), { "aria-label": `History of ${model}` })),
-    el("table", {}, el("thead", {}, el("tr", {}, ...titles)), el("tbody", {}, ...rows.map(line))));
+    el("table", {}, el("thead", {}, el("tr", {}, ...titles)), el("tbody", {}, ...shown.map(line))),
+    isLong && cloudsToggle(model, rows.length - shown.length));
+}
+
+function cloudsToggle(model, hidden) {
+  function click() {
+    set({ card: hidden ? [...getAll("card"), model] : getAll("card").filter((each) => each !== model), at: "cheapest" });
+    $("#cards").children[cardModels.indexOf(model)].lastChild.focus();
+  }
+  return action(hidden ? `${hidden} more clouds` : "Fewer clouds", click, { "aria-expanded": !hidden });
 }
 
 function showCheapest() {

@@ -6,7 +6,7 @@ const SECTIONS = new Map([
   ["cost", [showCost, JOB_STATE]],
   ["history", [showChart, ["chart", "chart-cloud", "chart-market", "days"]]],
   ["offers", [showOffers, [...Object.keys(NO_FILTERS), "sort"]]],
-  ["cheapest", [showCheapest, ["models"]]],
+  ["cheapest", [showCheapest, ["models", "card"]]],
   ["drops", [showDrops, []]],
   ["clouds", [showHealth, []]],
 ]);

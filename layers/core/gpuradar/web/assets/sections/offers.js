@@ -52,7 +52,8 @@ function showOffers() {
   const { list, order } = ordered(matching(question), { ...question.said, ...question.chosen });
   const pages = Math.max(1, Math.ceil(list.length / PAGE_ROWS));
   const ownPage = Math.floor(list.indexOf(question.rivalsOf) / PAGE_ROWS) + 1;
-  const page = Math.min(pages, Math.max(1, Number.parseInt(get("page"), 10) || ownPage));
+  const pageName = question.rivalsOf ? "rivals-page" : "page"; // so that closing an offer returns to the page that it was on
+  const page = Math.min(pages, Math.max(1, Number.parseInt(get(pageName), 10) || ownPage));
   const rows = list.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS).map((offer) => {
     const row = bodyRow(COLUMNS, offer);
     if (offer.key === get("offer")) row.setAttribute("aria-current", "true");
@@ -64,7 +65,7 @@ function showOffers() {
   fill("#unseen", ...(question.error ? [] : unseenBy(question.said, question.chosen)).map((note) => el("li", {}, note)));
   fill("#page", `Page ${number(page)} of ${number(pages)}`);
   for (const [button, target] of [[$("#previous"), page - 1], [$("#next"), page + 1]]) {
-    button.value = target;
+    Object.assign(button, { name: pageName, value: target });
     button.setAttribute("aria-disabled", target < 1 || target > pages); // `disabled` would drop the keyboard's focus
   }
   $("#export").disabled = !list.length;
@@ -97,7 +98,7 @@ $("#export").addEventListener("click", () => download(`gpuradar-${data.sample ? 
 for (const button of [$("#previous"), $("#next")]) {
   button.addEventListener("click", () => {
     if (button.getAttribute("aria-disabled") === "true") return;
-    set({ page: button.value, at: "offers" });
+    set({ [button.name]: button.value, at: "offers" });
     if ($("#table").getBoundingClientRect().top < 0) $("#table").scrollIntoView();
   });
 }

@@ -24,7 +24,9 @@ class Plot {
     const isShort = steps && end - start < 2 * DAY;
     const intervals = [...(isShort ? [60, 300, 900, 3600, 3 * 3600, 6 * 3600] : []), ...[1, 2, 7, 14, 28].map((days) => days * DAY)];
     const splits = (_, __, low, high, step) => Array.from({ length: Math.floor(high / step) - Math.ceil(low / step) + 1 }, (_, n) => (Math.ceil(low / step) + n) * step);
-    chosen(times.length - 1);
+    let told;
+    const tell = (at = times.length - 1) => at !== told && chosen((told = at)); // the pointer moves far more often than its point
+    tell();
     this.drawn = new uPlot({
       ...this.size,
       padding: [10, 24, 0, 0],
@@ -36,7 +38,7 @@ class Plot {
         { ...axis, size: 54, grid: { stroke: themed("--line"), width: 1 }, values: (_, ticks) => ticks.map((tick) => `$${tick.toFixed(ticks[1] < 0.01 ? 3 : 2)}`) },
       ],
       series: [{}, ...lines.map((line) => Plot.series(line, steps))],
-      hooks: { setCursor: [({ cursor }) => chosen(cursor.idx ?? times.length - 1)] },
+      hooks: { setCursor: [({ cursor }) => tell(cursor.idx ?? undefined)] },
     }, [times, ...lines.map((line) => line.prices)], this.node);
   }
 

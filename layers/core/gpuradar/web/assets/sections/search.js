@@ -1,6 +1,6 @@
 // The form over the table of offers, and what it asks for.
 
-const NO_FILTERS = { q: "", model: "", cloud: "", place: "", market: "", gpus: "", stock: "", max: "", "max-total": "", page: "", offer: "" };
+const NO_FILTERS = { q: "", model: "", cloud: "", place: "", market: "", gpus: "", stock: "", max: "", "max-total": "", page: "", offer: "", "rivals-page": "" };
 /** The fields that take several values, with the words for one and for none. */
 const SEVERAL = new Map([
   ["model", [String, "All models"]],
