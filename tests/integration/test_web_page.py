@@ -111,6 +111,9 @@ def test_sorting_covers_every_page_and_puts_the_unknown_last(market, visit):
     assert column(page, "region")[:2] == ["r-29", "r-28"]
     page.get_by_role("button", name="Next").click()
     assert column(page, "unit")[-3:] == ["$0.50", "$0.40", "–"]
+    page.get_by_role("link", name="uncounted").click()
+    expect(page.locator("#offer-chart-title")).to_have_text("Its price per hour")
+    page.get_by_role("button", name="Close").click()
     page.get_by_role("button", name="Region").click()
     assert column(page, "region")[:12] == [f"r-{n}" for n in range(12)]
     expect(page.locator("th[aria-sort=ascending]")).to_have_text("Region")

@@ -54,6 +54,7 @@ function showOfferHistory(offer) {
     const [time, then] = points[Math.min(at, points.length - 1)];
     fill("#offer-point", `${then ? money(then) : "Not listed"} from ${dayName(time)}, ${clockTime(time)} UTC.`);
   };
+  fill("#offer-chart-title", `Its price per ${offer.count ? "GPU-hour" : "hour"}`);
   choose($("#offer .days"), String(rangeDays()));
   offerChart.draw(drawnPoints.map(([time]) => time), [{ cloud: offer.cloud, market: offer.market, prices: drawnPoints.map(([, each]) => each) }], tell, { steps: true });
   const [[since, base], found] = [points[0], standing(points, until)];
