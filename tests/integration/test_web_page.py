@@ -260,7 +260,7 @@ def test_on_a_phone_it_fits_sorts_and_says_that_it_is_a_sample(market, radar, vi
     site.update(radar)
     page = visit(viewport={"width": 340, "height": 700}, has_touch=True)
     expect(page.locator("#banners")).to_contain_text("Sample data")
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
+    assert overflowing(page) == []
     page.get_by_label("Sort by").select_option("-total")
     assert column(page, "total")[0] == "$99.00"
 

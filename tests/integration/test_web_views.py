@@ -271,3 +271,8 @@ def test_a_job_is_priced_as_it_is_typed(visit):
     page.get_by_label("Way to buy").select_option("on-demand")
     page.get_by_label("Hours per day").fill("12")
     assert column(page, "total", "#options") == ["$192,348.94"]
+    page.get_by_label("Way to buy").select_option("reserved")
+    page.get_by_label("GPUs in all").fill("8xH100")
+    assert column(page, "total", "#options") == ["$613,200.00"] * 15
+    page.get_by_role("button", name=re.compile(r"Show \d+ options")).press("Enter")
+    expect(page.locator("#options tbody tr").nth(15).locator(":focus")).to_be_in_viewport()

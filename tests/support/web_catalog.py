@@ -90,6 +90,10 @@ SIDES = {
         _term("aws", P4D, "us-east-1", "reserved", 26280, "8.333333333333333333333333333", upfront=Decimal(219000)),
         _term("aws", P4D, "eu-west-2", "savings-plan", 8760, "17.10455", "compute"),
     ],
+    ("azure", "terms"): [
+        _term("azure", "Standard_ND96isr_H100_v5", region, "reserved", 8760, "70")
+        for region in possible_regions("azure")
+    ],
     ("aws", "interruptions"): [
         Interruption("aws", P4D, "eu-west-2", "5-10%"),
         Interruption("aws", P4D, "us-east-1", ">20%"),
