@@ -10,15 +10,28 @@ const charted = unique([...data.models, ...allLines.map((line) => line.model)]).
 
 const openChart = (model) => go({ chart: model, "chart-cloud": "", "chart-market": "", at: "history" });
 
-/** The line with a price for each of the days, and with every change in the range. Both end where its cloud's readings do. */
+/** When a line's price was last read, which in a failing region is long before its cloud was, and its lowest current price. */
+function lastReading({ cloud, market, model }) {
+  const isOnLine = (offer) => offer.model === model && offer.market === market && offer.count >= 1 && !offer.soldOut;
+  const some = sortedBy(cloud.regions_read_at.length ? cloud.offers.filter(isOnLine) : [], (offer) => [offer.unit, offer.stale]);
+  return { readAt: some[0]?.readAt ?? Date.parse(cloud.read_at), current: some.find((offer) => !offer.stale)?.unit };
+}
+
+/** The line with a price for each of the days, and with every change in the range. Both have a gap where it was not read. */
 function drawable(line, days) {
-  const until = knownUntil(line.cloud, Date.parse(line.cloud.read_at));
+  const { readAt, current } = lastReading(line);
+  const until = knownUntil(line.cloud, readAt);
   const dayOf = (at) => lastDay - (line.closes.length - 1 - at) * DAY;
   const changes = pointsOf(line.trail);
   const earlier = line.closes.map((price, at) => [dayOf(at) + DAY - 1, price]).filter(([time]) => time < (changes[0]?.[0] ?? until));
   const isCut = until < PAGE_TIME / 1000;
-  const points = inRange([...earlier, ...changes].filter(([time]) => !isCut || time <= until).concat(isCut ? [[until, null]] : []));
-  return { ...line, points, isCut, prices: line.closes.slice(-days.length).map((price, at) => (days[at] > until ? null : price)) };
+  const points = [...earlier, ...changes].filter(([time]) => !isCut || time <= until).concat(isCut ? [[until, null]] : []);
+  const prices = line.closes.slice(-days.length).map((price, at) => (days[at] > until ? null : price));
+  if (isCut && current) {
+    points.push([PAGE_TIME / 1000, current]);
+    prices[prices.length - 1] = current;
+  }
+  return { ...line, points: inRange(points), prices, unreadSince: isCut && !current && until };
 }
 
 function showChart() {
@@ -31,17 +44,18 @@ function showChart() {
   const known = Math.max(0, ...found.map(({ closes }) => closes.length - closes.findIndex(Boolean)));
   const days = Array.from({ length: Math.min(known, rangeDays() + 1) }, (_, ago) => lastDay - ago * DAY).reverse();
   const lines = found.map((line) => drawable(line, days)).filter((line) => line.prices.some(Boolean) && line.points.length);
-  lines.sort((a, b) => b.prices.findLast(Boolean) - a.prices.findLast(Boolean));
+  lines.sort((a, b) => !a.points.at(-1)[1] - !b.points.at(-1)[1] || a.prices.findLast(Boolean) - b.prices.findLast(Boolean));
 
   $("#legend").hidden = $("#chart-standing").hidden = !lines.length;
   if (!lines.length) {
     chart.clear();
-    fill("#chart-note", "No prices in these days: the chart has only whole cards that were not sold out.");
+    const unread = get("chart-cloud") ? unreadClouds({ provider: [get("chart-cloud")] }) : [];
+    fill("#chart-note", ["No prices in these days: the chart has only whole cards that were not sold out.", ...unread].join(" "));
     return;
   }
   fill("#chart-note", `Lowest price per GPU-hour at the end of each UTC day, since ${dayName(days[0])}. Dashed or hollow is spot.`);
   const best = standing(lowestOf(lines.map((line) => line.points)), PAGE_TIME / 1000);
-  fill("#chart-standing", best.now && el("strong", {}, `The cheapest now is ${money(best.now)}. `), best.now && standingWords(best));
+  fill("#chart-standing", best.now && el("strong", {}, `The cheapest now is ${money(best.now)}, ${lines[0].cloud.title} ${lines[0].market}. `), best.now && standingWords(best));
   for (const line of lines) line.standing = standing(line.points, PAGE_TIME / 1000);
   chart.draw(days, lines, (day) => showLegend(lines, days, day));
 }
@@ -50,9 +64,9 @@ function showLegend(lines, days, day) {
   function changeCell({ points: [[since, base]], prices }) {
     return prices[day] ? [change(base, prices[day]), el("small", {}, ` from ${money(base)} on ${dayName(since)}`)] : ["–"];
   }
-  const unread = ({ cloud, isCut }) => isCut && el("small", {}, ` not read since ${dayName(Date.parse(cloud.read_at) / 1000)}`);
+  const unread = ({ unreadSince }) => unreadSince && el("small", {}, ` not read since ${dayName(unreadSince)}`);
   const columns = [
-    { name: "day", title: dayName(days[day]), cell: (line) => [money(line.prices[day]), !line.prices[day] && unread(line)] },
+    { name: "day", title: dayName(days[day]), cell: (line) => [money(line.prices[day]), (!line.prices[day] || day === days.length - 1) && unread(line)] },
     { name: "low", title: "Low", cell: (line) => [money(line.standing.low)] },
     { name: "high", title: "High", cell: (line) => [money(line.standing.high)] },
     { name: "change", title: "Change", cell: changeCell },

@@ -9,7 +9,7 @@ function rank(offer) {
   const place = 1 + rivals.filter((each) => each.unit < offer.unit).length;
   const [best] = rivals;
   const cheapest = best && (offer.handicap || place > 1) && el("small", {}, " The cheapest: ",
-    offerLink(best.key, `${money(best.unit)} on ${best.cloud.title} in ${placeOf(best)}`, { page: "" }));
+    offerLink(best.key, `${money(best.unit)} on ${best.cloud.title} in ${placeOf(best)}`, { page: "" }), best.resoldFrom && `, ${variantNote(best.variant)}`);
   return [offer.handicap ? `None, since ${why}.` : `${number(place)} of ${counted(rivals.length, `${kind} offer`)}, by price per GPU`, cheapest];
 }
 
@@ -28,6 +28,7 @@ function facts(offer) {
     ["Price", [el("strong", {}, `${money(offer.price)} an hour`), offer.unit && `, ${money(offer.unit)} per GPU`, currency && el("small", {}, ` Billed as ${currency} ${nativePrice}`)]],
     ["Rank", rank(offer)],
     other && [other.market === "spot" ? "As spot" : "On demand", [offerLink(other.key, `${money(other.price)} an hour`, { page: "" })]],
+    offer.resoldFrom && ["Run by", withNote(offer.resoldFrom, `${offer.cloud.title} only sells it.`)],
     ["Stock", [stockTag(offer.stock)]],
     offer.market === "spot" && ["Interrupted", interruptions(offer)],
     ["Network", [network(offer) ?? "No fabric is known"]],
@@ -53,6 +54,7 @@ function showOfferHistory(offer) {
     const [time, then] = points[Math.min(at, points.length - 1)];
     fill("#offer-point", `${then ? money(then) : "Not listed"} from ${dayName(time)}, ${clockTime(time)} UTC.`);
   };
+  fill("#offer-chart-title", `Its price per ${offer.count ? "GPU-hour" : "hour"}`);
   choose($("#offer .days"), String(rangeDays()));
   offerChart.draw(drawnPoints.map(([time]) => time), [{ cloud: offer.cloud, market: offer.market, prices: drawnPoints.map(([, each]) => each) }], tell, { steps: true });
   const [[since, base], found] = [points[0], standing(points, until)];
