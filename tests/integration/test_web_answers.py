@@ -83,6 +83,7 @@ def read(catalog, monkeypatch):
 def test_words_stand_for_the_same_filters(page, read):
     own_tests = (test_words.test_words_become_filters, test_words.test_what_is_not_understood_says_why)
     cases = [*SEARCHES, *(case[0] for test in own_tests for case in test.pytestmark[0].args[1]), *models()]
+    cases += [f"{label}{provider.title} spot" for provider in PROVIDERS.values() for label in ("", "not:")]
     cases += [row["alias"] for row in read_table("aliases.csv")] + [row["label"] for row in read_table("labels.csv")]
     cases += [name for row in read_table("countries.csv") for name in (row["name"], row["code"].lower())]
     some = (

@@ -273,6 +273,7 @@ def test_a_job_is_priced_as_it_is_typed(visit):
     assert column(page, "total", "#options") == ["$192,348.94"]
     page.get_by_label("Way to buy").select_option("reserved")
     page.get_by_label("GPUs in all").fill("8xH100")
-    assert column(page, "total", "#options") == ["$613,200.00"] * 15
+    assert column(page, "total", "#options") == ["$613,200.00"]
+    expect(page.locator("#options tbody")).to_contain_text(re.compile(r"\+\d\d"))  # its other places
     page.get_by_role("button", name=re.compile(r"Show \d+ options")).press("Enter")
-    expect(page.locator("#options tbody tr").nth(15).locator(":focus")).to_be_in_viewport()
+    expect(page.locator("#options tbody tr").nth(1).locator(":focus")).to_be_in_viewport()

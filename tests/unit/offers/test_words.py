@@ -6,6 +6,7 @@ import pytest
 
 from gpuradar.offers.names import stated
 from gpuradar.offers.words import WordError, parse
+from gpuradar.providers import registry
 
 PROVIDERS = ("aws", "lambdalabs", "vastai")
 EIGHT = {"min_gpu_count": 8, "max_gpu_count": 8}
@@ -46,6 +47,9 @@ UNDER = {"max_price_per_gpu": Decimal("2.5")}
         ("eastus us-east", {"region": ["eastus", "us-east"]}),
         ("not:china,russia not:hong kong", {"exclude_location": ["CN", "RU", "HK"]}),
         ("not:lambda not:us-west-*", {"exclude_provider": ["lambdalabs"], "exclude_region": ["us-west-*"]}),
+        ("Lambda Labs, Vast.ai", {"provider": ["lambdalabs", "vastai"]}),
+        ("not:Lambda Labs not:vast.ai", {"exclude_provider": ["lambdalabs", "vastai"]}),
+        ("lambda vast", {"provider": ["lambdalabs", "vastai"]}),
         ("a100-80gb", {"gpu_name": ["a100-80gb"]}),
         ("a100, h100 80 GB", {"gpu_name": ["a100", "h100"], **EIGHTY}),
         ("80GB+", {"min_gpu_memory": 80}),
@@ -120,3 +124,8 @@ def test_no_word_beside_a_model_vanishes(model, monkeypatch):
     # `2 x l4` and `2 l4` are the same, but no other word may be without effect.
     idle = [(w, x) for w in said for x in w if x != "x" and meaning([y for y in w if y != x]) == meaning(w)]
     assert idle == []
+
+
+def test_a_cloud_can_be_typed_as_our_messages_name_it():
+    for name, provider in registry.PROVIDERS.items():
+        assert parse(f"{provider.title} spot", registry.PROVIDERS) == {"provider": [name], "spot": True}

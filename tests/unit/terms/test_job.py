@@ -145,6 +145,12 @@ def test_commitments_far_longer_than_the_job_take_one_row():
     assert [option.term for option in shortlist([o for zone in zones for o in zone], 15)] == [None, "1y"]
 
 
+def test_where_only_commitments_are_asked_for_each_kind_is_shown():
+    zones = [options(8, 504, ONE_YEAR, THREE_YEARS, offer=P4D._replace(zone=f"z{zone}")) for zone in range(9)]
+    reserved = [option for zone in zones for option in zone if option.purchase == "reserved"]
+    assert [option.term for option in shortlist(reserved, 15)] == ["1y", "3y"]
+
+
 def test_forty_zones_of_one_machine_crowd_out_no_way_to_buy_and_none_that_can_be_had():
     spot = [options(8, 8760, offer=gpu(5 + zone / 100, zone=f"z{zone}"))[0] for zone in range(40)]
     spot[30] = spot[30]._replace(score=Score("aws", "p4d.24xlarge", "us-east-1", 1, "high", "9/10", NOW))

@@ -1,6 +1,7 @@
 """Cuts filter words into phrases, each of which says one thing: `8 x`, `rtx 4090`, `not:hong kong`."""
 
 import re
+from collections.abc import Container
 
 from gpuradar.offers.names import is_brand, stated
 from gpuradar.offers.places import location
@@ -20,6 +21,7 @@ _RATE_LIMIT = (
     rf"|{_AT_MOST}({_PERCENT}) ?% {_RATE})(?![^\s,])"
 )
 _PLACE_LABELS = ("not:", "location:")
+_DOMAINS = ("ai", "com", "io", "sh")
 
 
 def split(text: str) -> list[str]:
@@ -37,6 +39,19 @@ def split(text: str) -> list[str]:
         else:
             words += filter(None, word.split(","))
     return words
+
+
+def with_cloud_names(words: list[str], clouds: Container[str]) -> list[str]:
+    """The words with a cloud's name in place of its title: `Hot Aisle`, `Vast.ai`, `not:Latitude.sh`."""
+    named: list[str] = []
+    for word in words:
+        if named and (named[-1] + word).lower().removeprefix("not:") in clouds:
+            named[-1] += word
+            continue
+        stem, _, domain = word.lower().partition(".")
+        spellings = (stem + domain, stem) if domain in _DOMAINS else ()
+        named.append(next((each for each in spellings if each.removeprefix("not:") in clouds), word))
+    return named
 
 
 def joined_rate_limits(text: str) -> str:

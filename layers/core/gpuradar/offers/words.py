@@ -66,6 +66,7 @@ def parse(
     if len(rest) > MOST_WORDS or any(len(word) > LONGEST_WORD for word in rest):
         raise WordError(f"That is too long. Give a few words, such as: {EXAMPLES}.")
     reading = _Reading(providers, names or {})
+    rest = phrases.with_cloud_names(rest, reading.providers)
     while rest:
         reading.take(rest)
     return reading.filters()
@@ -142,7 +143,7 @@ def _about_aside(word: str) -> str:
 class _Reading:
     def __init__(self, providers: Iterable[str], names: Mapping[str, Iterable[str]]) -> None:
         self._names = {field: list(values) for field, values in names.items()}
-        self._providers = self._names["provider"] = sorted({*providers, *self._names.get("provider", ())})
+        self.providers = self._names["provider"] = sorted({*providers, *self._names.get("provider", ())})
         self._parts: list[Any] = []
         self._counts: set[tuple[tuple[str, float], ...]] = set()  # one for each model named
 
@@ -216,8 +217,8 @@ class _Reading:
     def _plain(self, word: str) -> Mapping[str, Any] | None:
         low, folded = word.lower(), _fold(word)
         # A cloud's short name will do: lambda, vast.
-        clouds = [name for name in self._providers if _fold(name) == folded] or [
-            name for name in self._providers if len(folded) > 3 and name.startswith(folded)
+        clouds = [name for name in self.providers if _fold(name) == folded] or [
+            name for name in self.providers if len(folded) > 3 and name.startswith(folded)
         ]
         if len(clouds) == 1:
             return {"provider": clouds}

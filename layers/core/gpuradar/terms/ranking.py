@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from decimal import Decimal
 
 from gpuradar.terms.option import Option
 
@@ -29,7 +30,7 @@ def shortlist(options: Sequence[Option], rows: int, *, fill: bool = False) -> li
     """
     ranked = for_a_table(options)
     for_sale = [option for option in ranked if option.availability != "unavailable"]
-    dearest = max((o.total for o in for_sale if not o.term_hours), default=0)
+    dearest = max((o.total for o in for_sale if not o.term_hours), default=Decimal("Infinity"))
     on_demand = {o.offer.identity: o.total for o in ranked if o.purchase == "on-demand"}
 
     def within(times: int, some: list[Option]) -> list[Option]:

@@ -19,7 +19,7 @@ const shortlist = (() => {
   /** The options that are worth a row, the most telling first. */
   function worthShowing(options, ranked) {
     const forSale = ranked.filter((option) => !isSoldOut(option));
-    const dearest = forSale.reduce((most, { term, total }) => (term.hours ? most : Math.max(most, total)), 0);
+    const dearest = forSale.reduce((most, { term, total }) => (term.hours ? most : Math.max(most, total)), 0) || Infinity;
     const onDemand = new Map(ranked.filter((option) => purchase(option) === "on-demand").map(({ offer, total }) => [offer, total]));
     /** Less the commitments that cost over so many times as much as paying by the hour. */
     const within = (times, some) => some.filter(({ term, total, offer }) => !term.hours || total <= times * (onDemand.get(offer) ?? dearest));

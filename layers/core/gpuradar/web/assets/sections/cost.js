@@ -52,9 +52,7 @@ function showCost() {
   const job = get("job").trim() ? attempt(() => readJob(get("job"), get("for"), get("daily"), get("purchase"))) : null;
   const isRead = Boolean(job && !job.error);
   const options = isRead ? optionsFor(job) : [];
-  // Where a way to buy is named, there may be no hourly price by which to call a commitment too dear to show.
-  const isFilled = Boolean(get("options") || job?.ways?.length);
-  const shown = shortlist(options, get("options") ? MOST_OPTIONS : FIRST_OPTIONS, isFilled);
+  const shown = shortlist(options, get("options") ? MOST_OPTIONS : FIRST_OPTIONS, Boolean(get("options")));
   $("#options").hidden = !shown.length;
   fill("#options tbody", ...shown.map((option) => bodyRow(OPTION_COLUMNS, option)));
   $("#all-options").hidden = options.length <= FIRST_OPTIONS;

@@ -18,12 +18,6 @@ function namesOf(filter) {
   return catalogNames[filter];
 }
 
-/** The text with a cloud's name for a title that is no one word, such as Hot Aisle or Latitude.sh. */
-function withCloudNames(text) {
-  const titled = [...clouds.values()].filter(({ title }) => /^\w+[ .]\w+$/.test(title));
-  return titled.reduce((typed, { title, name }) => typed.replace(new RegExp(`\\b${title.replace(/[ .]/, "[ .]")}\\b`, "gi"), name), text);
-}
-
 /** Whether one letter added, dropped or changed, or two swapped, makes one text of the other. */
 function isSlip(a, b) {
   let at = 0;

@@ -1,6 +1,6 @@
 // Cuts filter words into phrases, as offers/phrases.py does.
 
-const { splitWords, takeCount, takeName } = (() => {
+const { splitWords, withCloudNames, takeCount, takeName } = (() => {
   const T = TABLES.phrases;
   const RATE_LIMIT = new Pattern(T.RATE_LIMIT, "i");
   const placeLabel = (word) => T.PLACE_LABELS.find((label) => lower(word).startsWith(label)) ?? "";
@@ -19,6 +19,18 @@ const { splitWords, takeCount, takeName } = (() => {
       }
     }
     return words;
+  }
+
+  /** The words with a cloud's name in place of its title, such as Hot Aisle or Latitude.sh. */
+  function withCloudNames(words, names) {
+    const isCloud = (word) => names.includes(lower(word).replace(/^not:/, ""));
+    const named = [];
+    for (const word of words) {
+      const [, stem, domain] = /^([^.]*)\.?(.*)$/.exec(lower(word));
+      if (named.length && isCloud(named.at(-1) + word)) named.push(named.pop() + word);
+      else named.push((T.DOMAINS.includes(domain) && [stem + domain, stem].find(isCloud)) || word);
+    }
+    return named;
   }
 
   /** Takes a count that is written apart, and returns it as `8x`. */
@@ -52,5 +64,5 @@ const { splitWords, takeCount, takeName } = (() => {
     return rest.splice(0, taken).join(" ");
   }
 
-  return { splitWords, takeCount, takeName };
+  return { splitWords, withCloudNames, takeCount, takeName };
 })();

@@ -170,8 +170,8 @@ const parseWords = (() => {
   }
 
   return (text) => {
-    const words = splitWords(withCloudNames(text));
+    const words = splitWords(text);
     if (words.length > T.MOST_WORDS || words.some((word) => word.length > T.LONGEST_WORD)) refuse(`That is too long. Give a few words, such as: ${T.EXAMPLES}.`);
-    return new Reading(words).filters();
+    return new Reading(withCloudNames(words, namesOf("provider"))).filters();
   };
 })();
