@@ -24,7 +24,7 @@ _PLACE_LABELS = ("not:", "location:")
 _DOMAINS = ("ai", "com", "io", "sh")
 
 
-def split(text: str) -> list[str]:
+def split(text: str, clouds: Container[str]) -> list[str]:
     """The words, which spaces and commas divide."""
     text = _TIMES.sub(r"\1 x ", _SPACED.sub(r"\1", " ".join(text.replace("\u00d7", "x").split())))
     text = joined_rate_limits(text)
@@ -34,11 +34,28 @@ def split(text: str) -> list[str]:
             words.append(word)
         elif word.lower().startswith(_PLACE_LABELS):  # not:china,russia leaves out both
             label, _, values = word.partition(":")
-            listed = [value.removeprefix(f"{label}:") for value in values.split(",") if value]
-            words += [f"{label}:{value}" for value in listed] or [word]
+            words += _labelled(label, values) or [word]
         else:
-            words += filter(None, word.split(","))
+            first, _, others = word.partition(",")
+            if others and (label := _label_of([*words, first], clouds)):  # and so does not:hong kong,china
+                words += [first, *_labelled(label, others)]
+            else:
+                words += filter(None, word.split(","))
     return words
+
+
+def _labelled(label: str, values: str) -> list[str]:
+    return [f"{label}:{value.removeprefix(f'{label}:')}" for value in values.split(",") if value]
+
+
+def _label_of(words: list[str], clouds: Container[str]) -> str:
+    """The label of the place or cloud whose name the last word ends, if it has one."""
+    for length in range(2, LONGEST_NAME + 1):
+        phrase = " ".join(words[-length:])
+        if words[-1] and phrase.lower().startswith(_PLACE_LABELS):
+            label, _, name = phrase.partition(":")
+            return label if location(name) or name.lower().replace(" ", "") in clouds else ""
+    return ""
 
 
 def with_cloud_names(words: list[str], clouds: Container[str]) -> list[str]:

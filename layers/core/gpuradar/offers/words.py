@@ -62,10 +62,10 @@ def parse(
 
     `names` holds what else a word may be, by filter: `{"region": ["eastus"]}`, or all of `Catalog.names()`.
     """
-    rest = phrases.split(words if isinstance(words, str) else " ".join(words))
+    reading = _Reading(providers, names or {})
+    rest = phrases.split(words if isinstance(words, str) else " ".join(words), reading.providers)
     if len(rest) > MOST_WORDS or any(len(word) > LONGEST_WORD for word in rest):
         raise WordError(f"That is too long. Give a few words, such as: {EXAMPLES}.")
-    reading = _Reading(providers, names or {})
     rest = phrases.with_cloud_names(rest, reading.providers)
     while rest:
         reading.take(rest)

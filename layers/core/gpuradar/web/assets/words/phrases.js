@@ -6,16 +6,31 @@ const { splitWords, withCloudNames, takeCount, takeName } = (() => {
   const placeLabel = (word) => T.PLACE_LABELS.find((label) => lower(word).startsWith(label)) ?? "";
   const cardIn = (words) => stated(atColon(words.join(" "))[0]);
 
-  function splitWords(typed) {
+  const labelled = (label, values) => values.split(",").filter(Boolean).map((value) => (value.startsWith(`${label}:`) ? value : `${label}:${value}`));
+
+  /** The label of the place or cloud whose name the last word ends, if it has one. */
+  function labelOf(words, names) {
+    for (let length = 2; length <= T.LONGEST_NAME; length++) {
+      const phrase = words.slice(-length).join(" ");
+      if (!words.at(-1) || !placeLabel(phrase)) continue;
+      const [label, name] = atColon(phrase);
+      return locationOf(name) || names.includes(lower(name).replaceAll(" ", "")) ? label : "";
+    }
+    return "";
+  }
+
+  function splitWords(typed, names) {
     const text = T.TIMES.sub("$1 x ", T.SPACED.sub("$1", wordsIn(typed.replaceAll("×", "x")).join(" ")));
     const words = [];
     for (const word of wordsIn(RATE_LIMIT.sub("interruption:$1$2", text).replace(/[<>]=?/g, " $& "))) {
       if (T.LIMITS.has(lower(words.at(-1) ?? ""))) words.push(word);
-      else if (!placeLabel(word)) words.push(...word.split(",").filter(Boolean));
-      else {
-        const [label, values] = atColon(word);
-        const listed = values.split(",").filter(Boolean).map((value) => (value.startsWith(`${label}:`) ? value : `${label}:${value}`));
+      else if (placeLabel(word)) {
+        const listed = labelled(...atColon(word));
         words.push(...(listed.length ? listed : [word]));
+      } else {
+        const [first, ...others] = word.split(",");
+        const label = others.length && labelOf([...words, first], names);
+        words.push(...(label ? [first, ...labelled(label, others.join(","))] : [first, ...others].filter(Boolean)));
       }
     }
     return words;

@@ -170,7 +170,7 @@ const parseWords = (() => {
   }
 
   return (text) => {
-    const words = splitWords(text);
+    const words = splitWords(text, namesOf("provider"));
     if (words.length > T.MOST_WORDS || words.some((word) => word.length > T.LONGEST_WORD)) refuse(`That is too long. Give a few words, such as: ${T.EXAMPLES}.`);
     return new Reading(withCloudNames(words, namesOf("provider"))).filters();
   };
