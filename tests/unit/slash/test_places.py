@@ -19,3 +19,10 @@ def test_a_watch_hears_only_of_its_places(slack):
     [(_, text)] = slack.tick(*(gpu(price, region=region) for price, region in zip((8, 7, 6), regions, strict=True)))
     assert "cheapest" not in text.lower()
     assert [region for region in regions if region in text] == ["eu-west-1"]
+
+
+def test_clouds_can_be_left_out_by_their_titles(slack):
+    slack.find(gpu())
+    assert "A100, not on Hot Aisle or Latitude.sh" in slack.say("a100 not:Hot Aisle,Latitude.sh")
+    assert "not on Hot Aisle or Latitude.sh" in slack.say("watch a100 not:Hot Aisle,Latitude.sh")
+    assert "not on Hot Aisle or Latitude.sh" in slack.say("cost 8xA100 not:Hot Aisle,Latitude.sh for 3w")
