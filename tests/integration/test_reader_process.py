@@ -90,6 +90,16 @@ def test_a_closed_pipe_is_quiet(folder, monkeypatch, arguments):
     assert done.stderr == ""
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs a device that is always full")
+@pytest.mark.parametrize("arguments", ["query", "history --csv", "export -f prometheus"])
+def test_a_full_disk_is_named(folder, monkeypatch, arguments):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    command = [sys.executable, "-m", "gpuradar", *arguments.split(), "--store", folder]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "error: cannot write the output: No space left on device\n")
+
+
 def test_the_benchmark_runs_and_both_libraries_agree():
     script = Path(__file__).parents[2] / "benchmarks/read_catalog.py"
     command = [sys.executable, script, "--sizes", "1000", "--repeats", "1"]

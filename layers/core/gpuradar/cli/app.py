@@ -1,11 +1,13 @@
 """The `gpuradar` command. Only the module of the command that is named gets imported."""
 
 import atexit
+import errno
 import gc
 import io
 import logging
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -63,6 +65,13 @@ def main(arguments: list[str] | None = None) -> None:
     except GpuradarError as error:
         complain(str(error))
         sys.exit(WRONG_INPUT if isinstance(error, InputError) else FAILED)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        complain(f"cannot write {error.filename or 'the output'}: {error.strerror}")
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try what is left again at exit
+        sys.exit(FAILED)
     except (MemoryError, RuntimeError) as error:
         if not memory.ran_out(error):
             raise

@@ -69,6 +69,7 @@ def export(
         data, rows = _metrics(catalog, offers, filters) if form == Format.PROMETHEUS else _table(form, offers)
         if output == STANDARD_OUTPUT:
             sys.stdout.buffer.write(data)
+            sys.stdout.flush()  # at exit, a fault would go unexplained
             return
         files = {output: data}
     else:
