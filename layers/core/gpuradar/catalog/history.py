@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 from gpuradar.catalog import layout
@@ -73,7 +74,7 @@ def trace(
             continue
         time = times[version]
         point = Point(max(time, since or time), version, offer)
-        if not points or _news(points[-1]) != _news(point):
+        if not points or (offer is not points[-1].offer and _news(points[-1]) != _news(point)):
             points.append(point)
     return points
 
@@ -89,18 +90,24 @@ def _cheapest(updates: Iterable[Update], wanted: Filter) -> Iterator[tuple[str, 
 
     rows: dict[str, Quote] = {}
     prices: dict[str, float] = {}  # per GPU, of the offers that match
+    near, finalists, best = inf, list[str](), None
     for update in updates:
         if update.whole:
             rows, prices = {}, {}
         rows |= update.rows
+        is_open = update.whole or not update.rows.keys().isdisjoint(finalists)  # most versions leave the best alone
         for key, (listing, price) in update.rows.items():
             if price and (count := cards(listing)) and (not is_bounded or wanted(listing.at(price))):
-                prices[key] = float(price) / count
+                prices[key] = each = float(price) / count
+                is_open = is_open or each <= near
             else:
                 prices.pop(key, None)
-        near = min(prices.values(), default=0) * (1 + 1e-6)
-        offers = [listing.at(price) for listing, price in [rows[key] for key in prices if prices[key] <= near] if price]
-        yield update.version, min(offers, key=lambda offer: (unit_price(offer), cheapest_first(offer)), default=None)
+        if is_open:
+            near = min(prices.values(), default=inf) * (1 + 1e-6)
+            finalists = [key for key, each in prices.items() if each <= near]
+            offers = [listing.at(price) for listing, price in map(rows.__getitem__, finalists) if price]
+            best = min(offers, key=lambda offer: (unit_price(offer), cheapest_first(offer)), default=None)
+        yield update.version, best
 
 
 def _news(point: Point) -> object:
