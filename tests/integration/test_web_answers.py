@@ -150,6 +150,7 @@ def test_a_job_has_the_same_options_totals_and_table(page, catalog):
         const found = attempt(() => optionsFor(readJob(...typed)));
         return found.error ? null : {
             options: found.map((o) => [o.offer.key, o.term.purchase, o.machines, o.total, o.upfront, money(o.hourly)]),
+            break_even: found.map((o) => (breakEven(o) || null)?.toFixed(4) ?? null),
             table: shortlist(found, FIRST_OPTIONS).map((o) => [o.offer.key, o.total, `${winsAbove(o)}`, o.others ?? 0]),
         };
     }))"""
@@ -167,6 +168,7 @@ def test_a_job_has_the_same_options_totals_and_table(page, catalog):
                 [o.offer.key, o.purchase, o.machines, float(o.total), float(o.upfront), wording.money(o.hourly)]
                 for o in found
             ],
+            "break_even": [o.break_even and f"{o.break_even:.4f}" for o in found],
             "table": [[o.offer.key, float(o.total), wins(o), hidden.pop(ranking.kind(o), 0)] for o in shown],
         }
 
