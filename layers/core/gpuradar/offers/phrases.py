@@ -37,7 +37,8 @@ def split(text: str, clouds: Container[str]) -> list[str]:
             words += _labelled(label, values) or [word]
         else:
             first, _, others = word.partition(",")
-            if others and (label := _label_of([*words, first], clouds)):  # and so does not:hong kong,china
+            # And so does not:hong kong,china.
+            if others and (label := _label_of([*words[-LONGEST_NAME:], first], clouds)):
                 words += [first, *_labelled(label, others)]
             else:
                 words += filter(None, word.split(","))

@@ -29,7 +29,7 @@ const { splitWords, withCloudNames, takeCount, takeName } = (() => {
         words.push(...(listed.length ? listed : [word]));
       } else {
         const [first, ...others] = word.split(",");
-        const label = others.length && labelOf([...words, first], names);
+        const label = others.length && labelOf([...words.slice(-T.LONGEST_NAME), first], names);
         words.push(...(label ? [first, ...labelled(label, others.join(","))] : [first, ...others].filter(Boolean)));
       }
     }
