@@ -38,11 +38,10 @@ def region_notes(search: Search, filters: Mapping[str, Any]) -> list[str]:
 
 def _countries(patterns: list[str]) -> set[str]:
     """The countries of the regions that match, without those that only a region's outpost lies in."""
-    table = places.regions()
     return {
         code
-        for (provider, region), code in table.items()
-        if in_scope(region, patterns) and (provider, region.rsplit("-", 2)[0]) not in table
+        for (provider, region), code in places.regions().items()
+        if in_scope(region, patterns) and not places.is_outpost(provider, region)
     }
 
 

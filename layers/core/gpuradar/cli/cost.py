@@ -17,10 +17,9 @@ from gpuradar.catalog.reader import Catalog
 from gpuradar.catalog.region_notes import region_notes
 from gpuradar.cli.discounts import open_discounts
 from gpuradar.cli.filter_options import VersionOption, open_catalog, with_filters
-from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, split
+from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, refuse_both, split
 from gpuradar.cli.output import console, note, print_json, print_table, say
 from gpuradar.cli.query import why_empty
-from gpuradar.errors import InputError
 from gpuradar.inputs import jobs
 from gpuradar.offers.filters import Filter, Filters
 from gpuradar.terms import ranking
@@ -57,8 +56,7 @@ def cost(
     as_json: JsonOption = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print every option as CSV.")] = False,
 ) -> None:
-    if as_json and as_csv:
-        raise InputError("give --json or --csv, not both")
+    refuse_both(as_json, as_csv)
     catalog = open_catalog(store, stack, version)
     job, ways = jobs.purchases(" ".join(words or ()))
     found = catalog.cost(

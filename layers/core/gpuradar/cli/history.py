@@ -12,10 +12,9 @@ from gpuradar.catalog.exports.tables import history_to_csv
 from gpuradar.catalog.history import History, Point
 from gpuradar.cli.chart import draw
 from gpuradar.cli.filter_options import open_catalog, with_filters
-from gpuradar.cli.options import JsonOption, StackOption, StoreOption
+from gpuradar.cli.options import JsonOption, StackOption, StoreOption, refuse_both
 from gpuradar.cli.output import console, note, print_json, say
 from gpuradar.cli.query import why_empty
-from gpuradar.errors import InputError
 from gpuradar.offers.filters import Filter, Filters
 
 WIDEST = 110
@@ -32,8 +31,7 @@ def history(
     as_json: JsonOption = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print each change as a row of CSV.")] = False,
 ) -> None:
-    if as_json and as_csv:
-        raise InputError("give --json or --csv, not both")
+    refuse_both(as_json, as_csv)
     catalog, err = open_catalog(store, stack), console(stderr=True)
     bars = Progress(console=err, transient=True, redirect_stdout=False)
     task = bars.add_task("Reading versions", total=None)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from gpuradar.errors import InputError
 from gpuradar.store.blobs import BlobReader, open_reader
 
 DEFAULT_STORE = ".gpuradar"
@@ -28,6 +29,11 @@ ProvidersOption = Annotated[list[str] | None, typer.Option("--provider", "-p", h
 
 def store_location(store: str | None) -> str:
     return store or os.environ.get("GPURADAR_STORE") or DEFAULT_STORE
+
+
+def refuse_both(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise InputError("give --json or --csv, not both")
 
 
 def split(given: list[str] | None) -> list[str] | None:

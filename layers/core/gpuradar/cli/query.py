@@ -17,7 +17,7 @@ from gpuradar.catalog.search import Search, WhyEmpty
 from gpuradar.cli.discounts import open_discounts
 from gpuradar.cli.filter_options import VersionOption, open_catalog, spell, with_filters
 from gpuradar.cli.listing import OFFER_COLUMNS, WHERE, Listing, describe, per_gpu
-from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption
+from gpuradar.cli.options import ConfigOption, JsonOption, StackOption, StoreOption, refuse_both
 from gpuradar.cli.output import note, print_json_list
 from gpuradar.errors import InputError
 from gpuradar.offers import best
@@ -93,8 +93,7 @@ def query(
     as_json: JsonOption = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print every match as CSV.")] = False,
 ) -> None:
-    if as_json and as_csv:
-        raise InputError("give --json or --csv, not both")
+    refuse_both(as_json, as_csv)
     order = Sort.named(sort) if sort else Sort.PRICE
     catalog, discounts = open_catalog(store, stack, version), open_discounts(store, stack, config)
     offers = discounts.select(lambda asked: catalog.query(**asked), filters)

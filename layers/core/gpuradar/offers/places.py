@@ -61,6 +61,11 @@ def is_new(provider: str, region: str) -> bool:
     return region not in _PLACEHOLDERS and "*" not in region and country_of(provider, region) is None
 
 
+def is_outpost(provider: str, region: str) -> bool:
+    """Whether it is a part of another region, and so may lie in another country than its name suggests."""
+    return (provider, region.rsplit("-", 2)[0]) in regions()
+
+
 def possible_regions(provider: str) -> list[str]:
     """The regions that this cloud is known to have. A marketplace may have one in any country."""
     if provider in ("vastai", "primeintellect"):

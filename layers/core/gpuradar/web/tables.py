@@ -60,10 +60,9 @@ def tables() -> dict[str, Any]:
 
 def _regions() -> dict[str, set[str]]:
     """Each region's countries. An outpost abroad has none, since a pattern that takes it in does not mean them."""
-    table, found = places.regions(), dict[str, set[str]]()
-    for (provider, region), country in table.items():
-        is_outpost = (provider, region.rsplit("-", 2)[0]) in table
-        found.setdefault(region, set()).update(() if is_outpost else [country])
+    found: dict[str, set[str]] = {}
+    for (provider, region), country in places.regions().items():
+        found.setdefault(region, set()).update(() if places.is_outpost(provider, region) else [country])
     return found
 
 
