@@ -9,6 +9,7 @@ from uuid import uuid4
 import pytest
 import typer.main
 
+from gpuradar.demo.server import Server
 from gpuradar.providers.registry import PROVIDERS
 from tests.support import cli, shared
 from tests.support.backfill import radar  # noqa: F401
@@ -68,6 +69,12 @@ def unsynced(monkeypatch):
 
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     monkeypatch.setattr(sqlite3, "connect", connect_unsynced)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server() as server:
+        yield server
 
 
 @pytest.fixture

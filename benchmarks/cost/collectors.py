@@ -13,7 +13,6 @@ from copy import deepcopy
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
-from importlib import import_module
 from math import ceil
 from typing import Any
 
@@ -29,7 +28,7 @@ from gpuradar.providers.registry import PROVIDERS
 from tests.providers import test_ovhcloud
 from tests.support import aws_cloud
 from tests.support.network import NOW, context_for
-from tests.support.provider_suite import ProviderSuite
+from tests.support.provider_suite import suite_of
 
 # Measured once: a full collection, and importing the SDKs, which only a collection does.
 GCP_SECONDS = 1.9 + 1.5
@@ -132,8 +131,7 @@ def sample_seconds(name: str) -> Seconds:
 
     A look is at all its accelerators.
     """
-    module = vars(import_module(f"tests.providers.test_{name}"))
-    (suite,) = (kind() for kind in ProviderSuite.__subclasses__() if module.get(kind.__name__) is kind)
+    suite = suite_of(name)
     fields = {"secrets": suite.secrets or {}, **(suite.fields or {})}
     with Server(*suite.routes()) as sample:
         offers = offers_from(name, sample, **fields)

@@ -1,7 +1,6 @@
 """`status --check --save`: the folder holds nothing private, and replays as the check went."""
 
 import json
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -12,17 +11,11 @@ from tests.integration import test_azure_sdk, test_nebius_account
 from tests.providers import test_hotaisle
 from tests.support import aws_cloud, gcp, nebius_cloud, sample_gcp, saved
 from tests.support.network import CLOSED_PORT, NOW
-from tests.support.provider_suite import KEY, ProviderSuite
+from tests.support.provider_suite import KEY, suite_of
 from tests.support.shared import shared_path
 
 GUID = "7c9e6679-7425-40de-944b-e07fc1f90ae7"
 SMALL = [name for name in PROVIDERS if (Path(test_hotaisle.__file__).with_name(f"test_{name}.py")).exists()]
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Server() as server:
-        yield server
 
 
 @pytest.fixture
@@ -52,11 +45,6 @@ def assert_replays(folder, *private):
     assert replayed.outcome == saved.report_of(folder)["outcome"]
     assert replayed.offers == saved.offers_of(folder)
     return replayed.outcome
-
-
-def suite_of(name):
-    module = vars(import_module(f"tests.providers.test_{name}"))
-    return next((kind() for kind in ProviderSuite.__subclasses__() if module.get(kind.__name__) is kind), None)
 
 
 @pytest.mark.parametrize("name", [name for name in SMALL if name not in ("aws", "gcp")])

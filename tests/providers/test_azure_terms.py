@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.demo.server import Response, Server
+from gpuradar.demo.server import Response
 from gpuradar.offers.offer import Offer
 from gpuradar.providers.azure import retail, terms
 from tests.providers.test_azure_prices import A100, row
@@ -30,12 +30,6 @@ def page(*rows):
 
 
 RESERVED, PLANNED = page(reservation()), page(plans(("1 Year", "2.5")))
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Server() as server:
-        yield server
 
 
 @pytest.fixture

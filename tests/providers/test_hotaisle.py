@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.demo.server import Response, Server
+from gpuradar.demo.server import Response
 from tests.support.market import market_prices
 from tests.support.provider_suite import KEY, ProviderSuite, collect, fired
 
@@ -49,12 +49,6 @@ class TestHotaisle(ProviderSuite):
 
     def unknown_gpu(self, request, _):
         return row(8, "Z900")
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Server() as server:
-        yield server
 
 
 def read(server, rows, after=None, secrets=SECRETS):

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.demo.server import Response, Server
+from gpuradar.demo.server import Response
 from tests.support.market import market_prices
 from tests.support.provider_suite import KEY, ProviderSuite, collect, fired
 
@@ -70,12 +70,6 @@ class TestHyperstack(ProviderSuite):
 
     def unknown_gpu(self, request, row):
         return flavor(self.unknown_machine, "Z900", 8) if "gpu" in row else row | {"name": "Z900", "model": "Z900"}
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Server() as server:
-        yield server
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.demo.server import Response, Server
+from gpuradar.demo.server import Response
 from gpuradar.providers import jarvislabs
 from tests.support.market import market_prices
 from tests.support.network import context_for
@@ -46,12 +46,6 @@ class TestJarvislabs(ProviderSuite):
 
     def unknown_gpu(self, request, row):
         return row | {"gpu_type": "Z900"}
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Server() as server:
-        yield server
 
 
 def read(server, *pools, misc=None, currency="USD"):

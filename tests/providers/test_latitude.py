@@ -3,9 +3,7 @@
 import json
 from decimal import Decimal
 
-import pytest
-
-from gpuradar.demo.server import Response, Server
+from gpuradar.demo.server import Response
 from gpuradar.providers import latitude
 from tests.support.market import market_prices
 from tests.support.network import context_for
@@ -58,12 +56,6 @@ class TestLatitude(ProviderSuite):
 
     def unknown_gpu(self, request, row):
         return plan(self.unknown_machine, {"type": "Z900", "count": 8}, 9)
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Server() as server:
-        yield server
 
 
 def read(server, plans, virtual=None):

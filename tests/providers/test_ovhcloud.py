@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.demo.server import Response, Server
+from gpuradar.demo.server import Response
 from gpuradar.providers import ovhcloud
 from tests.support.market import market_prices
 from tests.support.network import context_for
@@ -61,12 +61,6 @@ class TestOvhcloud(ProviderSuite):
 
     def unknown_gpu(self, request, row):
         return plan(f"{self.unknown_machine}.consumption", "9", "Z900", 8)
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Server() as server:
-        yield server
 
 
 def read(server, *rows, currency="EUR"):

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from gpuradar.demo.server import Response, Server
+from gpuradar.demo.server import Response
 from gpuradar.offers.offer import Offer
 from gpuradar.providers import linode, runpod, verda, vultr
 from gpuradar.providers.errors import ProviderError
@@ -21,12 +21,6 @@ PODS = [
 ]
 MACHINE = Offer("verda", "8H100.80S.176V", "FIN-01", Decimal(20), gpu_name="H100", gpu_count=8)
 MACHINES = [MACHINE, MACHINE._replace(spot=True), Offer("verda", "CPU.4V.16G", "FIN-01", Decimal(1))]
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Server() as server:
-        yield server
 
 
 @pytest.fixture

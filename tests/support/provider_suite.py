@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import Counter
 from copy import deepcopy
+from importlib import import_module
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -78,6 +79,12 @@ def fired(when, runs):
         state, firings = detect(rule, state, Step(NOW, changes, after.offers))
         told += [(firing.offer.instance_name, firing.offer.region) for firing in firings]
     return told
+
+
+def suite_of(name):
+    """The suite in this provider's own test module, or None if that has none."""
+    module = vars(import_module(f"tests.providers.test_{name}"))
+    return next((kind() for kind in ProviderSuite.__subclasses__() if module.get(kind.__name__) is kind), None)
 
 
 class ProviderSuite:

@@ -1,13 +1,12 @@
 """Every cloud on one server: the small ones are the samples of their own tests."""
 
 from decimal import Decimal
-from importlib import import_module
 
 from gpuradar.clock import utcnow
 from gpuradar.demo.server import Response
 from gpuradar.providers.exchange import ECB_URL
 from gpuradar.providers.registry import PROVIDERS
-from tests.support.provider_suite import KEY, ProviderSuite
+from tests.support.provider_suite import KEY, suite_of
 from tests.support.resellers import shade, shadeform
 
 SAMPLED = ("aws", "azure", "gcp", "lambdalabs")  # by the `cloud` fixture
@@ -29,12 +28,7 @@ def secret(variable):
 
 
 def _suites():
-    return {name: _suite(name) for name in PROVIDERS if name not in SAMPLED}
-
-
-def _suite(name):
-    module = vars(import_module(f"tests.providers.test_{name}"))
-    return next(kind() for kind in ProviderSuite.__subclasses__() if module.get(kind.__name__) is kind)
+    return {name: suite_of(name) for name in PROVIDERS if name not in SAMPLED}
 
 
 def _at(host, route):
